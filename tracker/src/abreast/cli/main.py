@@ -1,0 +1,33 @@
+"""The `abreast` command."""
+
+import sys
+
+import typer
+
+from abreast.errors import AbreastError
+
+app = typer.Typer(
+    help="Paired benchmark comparisons and history for asv projects.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+COMMANDS = []  # type: ignore[var-annotated]
+for command in COMMANDS:
+    app.command()(command)
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except (AbreastError, OSError) as error:
+        print(f"abreast: {error}", file=sys.stderr)
+        sys.exit(2)

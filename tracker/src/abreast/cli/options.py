@@ -1,0 +1,53 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from abreast.settings import parse_percent
+
+
+def percentage(text: str) -> float:
+    try:
+        return parse_percent(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+ConfigOption = Annotated[
+    Path | None,
+    typer.Option("--config", metavar="FILE", help="The asv config. Default: the nearest asv.conf.json."),
+]
+BenchOption = Annotated[
+    list[str] | None,
+    typer.Option("-b", "--bench", metavar="REGEX", help="A regex, or a case's name as printed. Repeatable."),
+]
+PythonOption = Annotated[
+    str | None,
+    typer.Option(
+        "--python",
+        metavar="VERSION",
+        help="`same` uses this interpreter's packages. Or a Python version, an interpreter, or an asv environment's name.",
+    ),
+]
+ThresholdOption = Annotated[
+    float | None,
+    typer.Option(parser=percentage, metavar="PERCENT", help="The smallest change that counts. Default: 3%."),
+]
+BudgetOption = Annotated[
+    float | None,
+    typer.Option(
+        min=0.001, metavar="SECONDS", help="Time for measuring, builds aside. Default: by the suite's size."
+    ),
+]
+JsonOption = Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write the result as JSON.")]
+MarkdownOption = Annotated[
+    Path | None, typer.Option("--markdown", metavar="FILE", help="Write the result as Markdown.")
+]
+ResultsOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--results", metavar="DIR", help="An asv results folder. Default: the config's results_dir."
+    ),
+]

@@ -1,0 +1,205 @@
+"""The values that flow from measurement to the reports. Their fields are the JSON formats."""
+
+import re
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+_WORD = re.compile(r"'(?!(?:None|True|False|inf|nan)')([A-Za-z_][\w.+-]*)'")
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Verdict(StrEnum):
+    """In the order that reports list them. `slower` means worse, whatever the metric."""
+
+    WRONG = "wrong"
+    FAILED = "failed"
+    SLOWER = "slower"
+    INCONCLUSIVE = "inconclusive"
+    FASTER = "faster"
+    NEW = "new"
+    REMOVED = "removed"
+    SKIPPED = "skipped"
+    UNCHANGED = "unchanged"
+
+
+def plain(value: str) -> str:
+    """A parameter's repr as people type it: without its quotes, where it stays unambiguous."""
+    word = _WORD.fullmatch(value)
+    return word[1] if word else value
+
+
+class Case(Record):
+    """One benchmark at one value of each parameter. Build the values with `names.stable_values`."""
+
+    benchmark: str
+    params: dict[str, str] = {}
+
+    @property
+    def name(self) -> str:
+        """What reports print and `-b` accepts. It identifies the case."""
+        values = ", ".join(f"{key}={plain(value)}" for key, value in self.params.items())
+        return f"{self.benchmark}({values})" if values else self.benchmark
+
+
+class Benchmark(Record):
+    """What all the cases of one benchmark share."""
+
+    unit: str = "seconds"
+    type: str = "time"
+    higher_is_better: bool = False
+    version: str = ""
+    """asv's version: explicit, or a hash of the source."""
+    workload: str = ""
+    """Like `version`, but blind to comments and layout."""
+    source: str = ""
+    params: dict[str, list[str]] = {}
+
+
+class Hotspot(Record):
+    """A place where the head spends more time in one call than the base does."""
+
+    what: str
+    where: str = ""
+    seconds: float
+    touched: bool = False
+    """The diff changes this line."""
+
+
+class Outcome(Record):
+    """The judgement of one case between two revisions.
+
+    `ratio` is head over base, inside the interval `low` to `high`. All three are absent where nothing was
+    compared, and for values that can be zero or negative, which are judged by their difference.
+    """
+
+    verdict: Verdict
+    ratio: float | None = Field(None, gt=0)
+    low: float | None = Field(None, ge=0)
+    high: float | None = Field(None, gt=0)
+    base: float | None = None
+    head: float | None = None
+    pairs: int = 0
+    reason: str = ""
+    """One line: why it failed, was skipped, or could not be decided."""
+    detail: str = ""
+    """The traceback, or the end of the output."""
+    hotspots: list[Hotspot] = []
+
+
+class Comparison(Outcome, Case):
+    unit: str = "seconds"
+    higher_is_better: bool = False
+    flops: float | None = None
+    bytes: float | None = None
+    accepted: str | None = None
+    """The reason given for an intended slowdown."""
+
+    @property
+    def severity(self) -> float:
+        """The ratio, turned so that above 1 is worse."""
+        ratio = self.ratio or 1.0
+        return 1 / ratio if self.higher_is_better else ratio
+
+
+class Revision(Record):
+    commit: Annotated[str, Field(pattern=r"^[0-9a-f]{7,64}$")]
+    subject: str = ""
+    date: AwareDatetime | None = None
+    label: str = ""
+    """How it was chosen: what the user typed, "merge-base with main" or "working tree"."""
+    tree: str = ""
+    """Git's hash of the content, uncommitted edits included."""
+    dirty: bool = False
+
+    @property
+    def short(self) -> str:
+        return self.commit[:7] + ("+edits" if self.dirty else "")
+
+
+class Machine(Record):
+    """Hardware and software. It never holds a host name."""
+
+    label: str = ""
+    cpu: str = ""
+    cores: int = 0
+    os: str = ""
+    python: str = ""
+    libraries: dict[str, str] = {}
+
+
+class Shard(Record):
+    index: int = Field(ge=1)
+    count: int = Field(ge=1, le=10_000)
+    suite: str
+    """A digest of the names of the cases in all shards together."""
+
+
+class Report(Record):
+    """What `abreast compare` found."""
+
+    format: Literal[1] = 1
+    base: Revision | None = None
+    head: Revision | None = None
+    started: AwareDatetime
+    seconds: float = 0.0
+    threshold: float = 0.03
+    machines: list[Machine] = []
+    """Several after a merge of shards."""
+    shard: Shard | None = None
+    cases: list[Comparison] = []
+    notes: list[str] = []
+    unaffected: bool = False
+    """The change touches nothing measurable, so nothing was run."""
+    error: str | None = None
+    """Why the comparison is missing or incomplete."""
+    strict: bool = False
+    """`inconclusive` fails the comparison too."""
+
+    def having(self, *verdicts: Verdict) -> Sequence[Comparison]:
+        return [case for case in self.cases if case.verdict in verdicts]
+
+    @property
+    def exit_status(self) -> int:
+        if self.having(Verdict.FAILED, Verdict.WRONG):
+            return 3
+        if any(case.accepted is None for case in self.having(Verdict.SLOWER)):
+            return 1
+        if self.error is not None:
+            return 2
+        return 1 if self.strict and self.having(Verdict.INCONCLUSIVE) else 0
+
+
+class Recorded(Case):
+    """One case in a stored run. Its absolute value is `previous.head`."""
+
+    flops: float | None = None
+    bytes: float | None = None
+    previous: Outcome
+    anchor: Outcome | None = None
+
+
+class Run(Record):
+    """One commit as `abreast record` measured it: one file, never rewritten."""
+
+    format: Literal[1] = 1
+    revision: Revision
+    previous: str | None = None
+    """The commit that it was paired with. The first run of a history is paired with itself, and has none."""
+    anchor: str | None = None
+    """The anchor commit. Cases have no `anchor` outcome where this is also the previous commit."""
+    started: AwareDatetime
+    threshold: float = 0.03
+    machine: Machine
+    environment: str = ""
+    suite: str = ""
+    """A digest of the selected cases' names. A commit has one run for each selection, such as a tier."""
+    error: str | None = None
+    """Why the commit does not build. Such a run has no cases, and the next one bridges it."""
+    benchmarks: dict[str, Benchmark] = {}
+    cases: list[Recorded] = []

@@ -1,0 +1,68 @@
+"""Stable names for cases, and choosing cases by name."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from abreast.errors import AbreastError
+from abreast.model import Case
+
+C = TypeVar("C", bound=Case)
+
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_LONGEST = 60
+_RATE = re.compile(r"flops|/s(ec(ond)?)?$|per[ _]sec(ond)?|^[kmg]?(hz|bps|ops|iops|fps|qps|rps)$", re.I)
+
+
+def digest(parts: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="backslashreplace")).hexdigest()[:16]
+
+
+def stable_values(reprs: Iterable[str]) -> list[str]:
+    """One parameter's reprs as short, distinct, printable lines that are the same in every process."""
+    seen: Counter[str] = Counter()
+    values = []
+    for text in reprs:
+        text = _ADDRESS.sub("", text)
+        if len(text) > _LONGEST or not text.isprintable():
+            start = "".join(filter(str.isprintable, " ".join(text[:200].split())))[: _LONGEST - 12]
+            text = f"{start}...{digest([text])[:8]}"
+        values.append(f"{text} ({seen[text]})" if seen[text] else text)
+        seen[text] += 1
+    return values
+
+
+def is_rate(benchmark: str, unit: str) -> bool:
+    """Whether higher is better, going by the unit or, where a tracked value has none, by the name."""
+    if unit != "unit":
+        return bool(_RATE.search(unit))
+    return bool(re.search(r"flops|throughput|per_sec", benchmark.rpartition(".")[2], re.I))
+
+
+def select(cases: Sequence[C], patterns: Sequence[str]) -> list[C]:
+    """The cases that any pattern picks, or all of them without one.
+
+    A pattern is a case's exact name, or else a regex searched in that name and in asv's form of it.
+    """
+    if not patterns:
+        return list(cases)
+    exact = {case.name for case in cases}.intersection(patterns)
+    regexes = [_compile(pattern) for pattern in patterns if pattern not in exact]
+    return [
+        case
+        for case in cases
+        if case.name in exact or any(r.search(case.name) or r.search(_asv_name(case)) for r in regexes)
+    ]
+
+
+def _asv_name(case: Case) -> str:
+    return f"{case.benchmark}({', '.join(case.params.values())})"
+
+
+def _compile(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise AbreastError(f"{pattern!r} is neither the name of a case nor a valid regex: {error}.") from None

@@ -1,0 +1,1 @@
+"""Reports. They read verdicts and never make them."""

@@ -1,0 +1,96 @@
+"""Reports and runs on disk: versioned JSON, written whole or not at all."""
+
+import json
+import os
+import uuid
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from abreast.errors import AbreastError
+from abreast.model import Report, Run
+
+FORMAT = 1
+LARGEST_FILE = 256_000_000
+
+Stored = TypeVar("Stored", Report, Run)
+
+
+class NewerFormatError(AbreastError):
+    pass
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace a file in one step, so that an interruption leaves the old one whole."""
+    try:
+        if path.exists() and not path.is_file():  # Such as /dev/stdout.
+            path.write_text(text, encoding="utf-8")
+            return
+        path = path.resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+        try:
+            with partial.open("w", encoding="utf-8") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise AbreastError(f"cannot write {path}: {error.strerror}.") from None
+
+
+def read_text(path: Path, limit: int = LARGEST_FILE) -> str:
+    try:
+        if path.stat().st_size > limit:
+            raise AbreastError(f"{path} is larger than the limit of {limit / 1e6:g} MB.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise AbreastError(f"cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise AbreastError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    place = ".".join(map(str, problem["loc"]))
+    return f"{place}{': ' if place else ''}{problem['msg'].removeprefix('Value error, ')}"
+
+
+def load(kind: type[Stored], path: Path) -> Stored:
+    text = read_text(path)
+    try:
+        return kind.model_validate_json(text)
+    except ValidationError as error:
+        found = next((e["input"] for e in error.errors() if e["loc"] == ("format",)), None)
+        if isinstance(found, int) and found > FORMAT:
+            raise NewerFormatError(
+                f"{path} has format {found}, and this abreast reads up to format {FORMAT}. Upgrade abreast."
+            ) from None
+        raise AbreastError(
+            f"{path} is not an abreast {kind.__name__.lower()}: {first_problem(error)}"
+        ) from None
+
+
+def save_report(report: Report, path: Path) -> None:
+    write_text(path, report.model_dump_json(indent=1) + "\n")
+
+
+def save_run(run: Run, results: Path) -> Path:
+    """Add a run under a name of its own, so that jobs which record at once never collide."""
+    # Not .json: asv parses every such file under its results folder.
+    path = results / "abreast" / f"{run.revision.commit[:12]}-{uuid.uuid4().hex[:8]}.run"
+    # `format` and `threshold` are always written: a file must not change meaning if a default does.
+    fields = {
+        "format": FORMAT,
+        "threshold": run.threshold,
+        **run.model_dump(mode="json", exclude_defaults=True),
+    }
+    write_text(path, json.dumps(fields, separators=(",", ":"), allow_nan=False) + "\n")
+    return path
+
+
+def run_files(results: Path) -> list[Path]:
+    return sorted((results / "abreast").glob("*.run"))
