@@ -1,0 +1,1 @@
+"""Runs, then series, then events."""
