@@ -1,0 +1,57 @@
+"""The one error type, and checks for arguments that are not arrays."""
+
+import math
+import numbers
+import reprlib
+from typing import Literal, TypeAlias
+
+Layout: TypeAlias = Literal["NCHW", "NHWC"]
+Pair: TypeAlias = tuple[int, int]
+
+
+class ArgumentError(ValueError):
+    """An argument does not fit. The message names it, what it got and what would fit."""
+
+
+def bad(name: str, got: object, expected: str) -> ArgumentError:
+    """Build the error for `name`. `got` is shown as given, so quote strings first."""
+    return ArgumentError(f"{name}: got {got}; expected {expected}")
+
+
+def is_integer(value: object) -> bool:
+    return type(value) is int or (isinstance(value, numbers.Integral) and not isinstance(value, bool))
+
+
+def integer(name: str, value: object, low: int, high: int = 2**31 - 1) -> int:
+    if is_integer(value) and low <= (number := int(value)) <= high:  # type: ignore[call-overload]
+        return int(number)
+    raise bad(name, reprlib.repr(value), f"an integer from {low} to {high}")
+
+
+def real(name: str, value: object, low: float = -math.inf) -> float:
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        number = float(value)
+        if math.isfinite(number) and number >= low:
+            return number
+    raise bad(name, reprlib.repr(value), "a finite number" + (f", {low} or more" if low > -math.inf else ""))
+
+
+def flag(name: str, value: object) -> bool:
+    if value in (True, False):
+        return bool(value)
+    raise bad(name, reprlib.repr(value), "True or False")
+
+
+def pair(name: str, value: object, low: int) -> Pair:
+    if not isinstance(value, tuple | list):
+        number = integer(name, value, low)
+        return number, number
+    if len(value) != 2:
+        raise bad(name, reprlib.repr(value), "an integer or (height, width)")
+    return integer(name, value[0], low), integer(name, value[1], low)
+
+
+def is_channels_last(layout: object) -> bool:
+    if isinstance(layout, str) and layout.upper() in ("NCHW", "NHWC"):
+        return layout.upper() == "NHWC"
+    raise bad("layout", reprlib.repr(layout), "'NCHW' or 'NHWC'")

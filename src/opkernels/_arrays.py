@@ -1,0 +1,97 @@
+"""numpy arrays and torch tensors in and out. Operators work on tensors that share the caller's memory."""
+
+from collections.abc import Collection
+from contextlib import AbstractContextManager, nullcontext
+from types import SimpleNamespace
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from opkernels._arguments import bad
+
+Array: TypeAlias = NDArray[Any] | Tensor
+A = TypeVar("A", NDArray[Any], Tensor)
+
+HALVES = (torch.float16, torch.bfloat16)
+FLOATS = (torch.float32, torch.float64, *HALVES)
+
+_NOTHING = nullcontext()
+
+
+def dtype_name(dtype: object) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def accumulator(dtype: torch.dtype) -> torch.dtype:
+    return torch.float32 if dtype in HALVES else dtype
+
+
+def _wrong_dtype(name: str, got: object, dtypes: Collection[torch.dtype]) -> Exception:
+    return bad(name, f"dtype {dtype_name(got)}", " or ".join(dict.fromkeys(map(dtype_name, dtypes))))
+
+
+def _from_numpy(array: NDArray[Any]) -> Tensor:
+    flags = array.flags
+    if not flags.writeable:
+        # torch warns about read-only memory, although we never write to it. An alias avoids a copy.
+        interface = array.__array_interface__
+        interface["data"] = (interface["data"][0], False)
+        array = np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
+    if not flags.aligned:
+        array = array.copy()
+    try:
+        return torch.from_numpy(array)
+    except ValueError:  # Negative or fractional strides, or the other byte order.
+        return torch.from_numpy(np.array(array, dtype=array.dtype.newbyteorder("="), order="C"))
+
+
+def as_tensor(
+    name: str, value: object, dtypes: Collection[torch.dtype] = FLOATS, device: torch.device | None = None
+) -> Tensor:
+    """Check one array argument and view it as a tensor, which must not be written to."""
+    if isinstance(value, Tensor):
+        tensor = value
+        if tensor.requires_grad:
+            raise bad(name, "a tensor that requires grad", f"{name}.detach(): opkernels is inference only")
+        if tensor.layout is not torch.strided or tensor.is_nested:
+            raise bad(name, "a sparse, nested or opaque tensor", "a dense tensor")
+        if not (tensor.is_cpu or tensor.is_cuda):
+            raise bad(name, f"device {tensor.device}", "cpu or cuda")
+        if tensor.is_neg():
+            tensor = tensor.resolve_neg()
+    elif type(value) is np.ndarray or (isinstance(value, np.ndarray | np.generic) and not np.ma.isMA(value)):
+        try:
+            tensor = _from_numpy(np.asarray(value))
+        except TypeError:
+            raise _wrong_dtype(name, value.dtype, dtypes) from None
+    else:
+        raise bad(name, f"a {type(value).__name__}", "a plain numpy array or a torch tensor")
+    if tensor.dtype not in dtypes:
+        raise _wrong_dtype(name, tensor.dtype, dtypes)
+    if device is not None and tensor.device != device:
+        raise bad(name, f"device {tensor.device}", f"{device}, where the other arguments are")
+    return tensor
+
+
+def per_channel(name: str, value: object, channels: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """Check a vector with one value a channel. Half types may keep theirs in float32, as models do."""
+    tensor = as_tensor(name, value, (dtype, accumulator(dtype)), device)
+    if tensor.shape != (channels,):
+        raise bad(name, f"shape {tuple(tensor.shape)}", f"({channels},), one value for each channel")
+    return tensor
+
+
+def like(original: A, result: Tensor) -> A:
+    """Return `result` as the kind of array that the caller passed."""
+    if isinstance(original, Tensor):
+        return result
+    return result.numpy()
+
+
+def without_autocast(x: Tensor) -> AbstractContextManager[object]:
+    """A caller's autocast block would lower the precision of our products, and change their dtype."""
+    kind = "cpu" if x.is_cpu else "cuda"
+    return torch.autocast(kind, enabled=False) if torch.is_autocast_enabled(kind) else _NOTHING

@@ -1,0 +1,37 @@
+"""What selection may know about the machine: its instruction set and the thread count. Never a timing."""
+
+import functools
+import os
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+
+class Cpu(NamedTuple):
+    avx512: bool
+    vnni: bool
+    bf16: bool
+    threads: int
+
+
+@functools.cache
+def _instruction_set() -> tuple[bool, bool, bool]:
+    has = torch.cpu.get_capabilities()
+    # oneDNN runs the int8 and bfloat16 kernels, so its own ceiling counts as well as torch's.
+    ceiling = os.environ.get("ONEDNN_MAX_CPU_ISA", "ALL").upper()
+    avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512" and not (
+        ceiling in ("SSE41", "AVX") or ceiling.startswith("AVX2")
+    )
+    vnni = avx512 and bool(has.get("avx512_vnni")) and ceiling != "AVX512_CORE"
+    bf16 = vnni and bool(has.get("avx512_bf16")) and ceiling != "AVX512_CORE_VNNI"
+    return avx512, vnni, bf16
+
+
+def current() -> Cpu:
+    return Cpu(*_instruction_set(), torch.get_num_threads())
+
+
+def suits_numpy(x: Tensor) -> bool:
+    """numpy's loops use one thread and are slow on half types, so elsewhere torch is the better choice."""
+    return x.is_cpu and x.dtype in (torch.float32, torch.float64) and torch.get_num_threads() == 1

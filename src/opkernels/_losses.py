@@ -1,0 +1,36 @@
+"""Cross-entropy of probabilities."""
+
+import torch
+
+from opkernels._arguments import bad
+from opkernels._arrays import A, Array, accumulator, as_tensor, like
+
+_INTEGERS = (
+    torch.int64,
+    torch.int32,
+    torch.int16,
+    torch.int8,
+    torch.uint64,
+    torch.uint32,
+    torch.uint16,
+    torch.uint8,
+)
+_SMALLEST = torch.finfo(torch.float32).smallest_normal
+
+
+def cross_entropy(probabilities: A, labels: Array) -> A:
+    """Return -log(p[label]) for each row of probabilities (not logits), with p at least 2**-126."""
+    p = as_tensor("probabilities", probabilities)
+    if p.ndim != 2:
+        raise bad("probabilities", f"shape {tuple(p.shape)}", "2 dimensions, [rows, classes]")
+    rows, classes = p.shape
+    index = as_tensor("labels", labels, _INTEGERS, p.device).long()
+    if index.shape != (rows,):
+        raise bad("labels", f"shape {tuple(index.shape)}", f"({rows},), one label for each row")
+    if rows:
+        low, high = map(int, torch.aminmax(index))
+        if low < 0 or high >= classes:
+            raise bad("labels", low if low < 0 else high, f"a class from 0 to {classes - 1}")
+    # The floor is zero in float16, so widen first.
+    chosen = p.gather(1, index[:, None]).view(rows).to(accumulator(p.dtype))
+    return like(probabilities, chosen.clamp_(min=_SMALLEST).log_().neg_().to(p.dtype))

@@ -1,0 +1,121 @@
+"""Every call into torch's private API. Each is probed on first use; without it, callers take a public path."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from opkernels._arguments import Pair
+
+
+def _passes(probe: Callable[[], bool]) -> bool:
+    try:
+        with torch.autocast("cpu", enabled=False):
+            return probe()
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+
+
+def _ones(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
+    return torch.ones(shape, dtype=dtype, device="cpu")
+
+
+def pack_filters(
+    filters: Tensor, padding: Pair, stride: Pair, dilation: Pair, groups: int, shape: Sequence[int]
+) -> Tensor:
+    """Reorder [out, in, kh, kw] filters into the blocks that oneDNN reads for inputs of `shape`."""
+    packed: Tensor = torch.ops.mkldnn._reorder_convolution_weight(
+        filters.contiguous(), padding, stride, dilation, groups, shape
+    )
+    return packed
+
+
+def packed_conv(
+    x: Tensor, packed: Tensor, bias: Tensor | None, padding: Pair, stride: Pair, dilation: Pair, groups: int
+) -> Tensor:
+    """Convolve [n, c, h, w] tensors that are channels-last in memory."""
+    y: Tensor = torch.ops.mkldnn._convolution_pointwise.default(
+        x, packed, bias, padding, stride, dilation, groups, "none", (), ""
+    )
+    return y
+
+
+def pack_matrix(b: Tensor) -> Tensor:
+    packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(b.T.contiguous(), 64)
+    return packed
+
+
+def packed_matmul(a: Tensor, packed: Tensor) -> Tensor:
+    y: Tensor = torch.ops.mkldnn._linear_pointwise.default(a, packed, None, "none", (), "")
+    return y
+
+
+@functools.cache
+def has_onednn(dtype: torch.dtype) -> bool:
+    def probe() -> bool:
+        x, one = _ones(1, 2, 3, 3, dtype=dtype), (1, 1)
+        y = packed_conv(x, pack_filters(x, (0, 0), one, one, 1, x.shape), None, (0, 0), one, one, 1)
+        matrix = _ones(2, 2, dtype=dtype)
+        return y.item() == 18 and bool((packed_matmul(matrix, pack_matrix(matrix)) == 2).all())
+
+    return _passes(probe)
+
+
+def int8_matmul(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
+    return torch._int_mm(a, b, out=out)
+
+
+@functools.cache
+def has_exact_int8_matmul() -> bool:
+    """Kernels built on the multiply-add instruction of AVX2 saturate at 16 bits, which only extremes show."""
+
+    def probe() -> bool:
+        extremes = torch.tensor([[127], [-127], [-128], [1]], dtype=torch.int8, device="cpu").repeat(8, 64)
+        product = int8_matmul(extremes, extremes.T.contiguous(), _ones(32, 32, dtype=torch.int32))
+        return torch.equal(product.long(), extremes.long() @ extremes.long().T)
+
+    return _passes(probe)
+
+
+@functools.cache
+def has_tf32_argument() -> bool:
+    def probe() -> bool:
+        x, one = _ones(1, 2, 3, 3), (1, 1)
+        y = convolution_with_tf32(x, x, None, one, (0, 0), one, False, (0, 0), 1, allow=False)
+        return torch.equal(y, F.conv2d(x, x))
+
+    return _passes(probe)
+
+
+def convolution_with_tf32(
+    x: Tensor,
+    filters: Tensor,
+    bias: Tensor | None,
+    stride: Pair,
+    padding: Pair,
+    dilation: Pair,
+    transposed: bool,
+    output_padding: Pair,
+    groups: int,
+    *,
+    allow: bool,
+) -> Tensor:
+    """`torch.convolution`, with TF32 as an argument: the public switch is global, so threads would race."""
+    deterministic = torch.backends.cudnn.deterministic or torch.are_deterministic_algorithms_enabled()
+    return torch._convolution(
+        x,
+        filters,
+        bias,
+        stride,
+        padding,
+        dilation,
+        transposed,
+        output_padding,
+        groups,
+        False,
+        deterministic,
+        torch.backends.cudnn.enabled,
+        allow,
+    )

@@ -1,0 +1,80 @@
+"""Matrix products."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from opkernels import _cpu, _private
+from opkernels._arguments import bad
+from opkernels._arrays import HALVES, A, Array, accumulator, as_tensor, like, without_autocast
+
+
+def _operand(name: str, tensor: Tensor) -> Tensor:
+    if tensor.ndim == 0:
+        raise bad(name, "shape ()", "a vector, a matrix or a stack of matrices")
+    return tensor
+
+
+def _check_shapes(a: Tensor, b: tuple[int, ...]) -> None:
+    inner = b[-2] if len(b) > 1 else b[0]
+    if a.shape[-1] != inner:
+        raise bad(
+            "a", f"shape {tuple(a.shape)}", f"a last dimension of {inner}, to fit b of shape {tuple(b)}"
+        )
+    if len(b) > 2 and any(
+        m != n and 1 not in (m, n) for m, n in zip(a.shape[-3::-1], b[-3::-1], strict=False)
+    ):
+        raise bad(
+            "a", f"shape {tuple(a.shape)}", f"leading dimensions that broadcast with b's {tuple(b[:-2])}"
+        )
+
+
+def _working_dtype(b: Tensor) -> torch.dtype:
+    native = b.ndim == 2 and (b.is_cuda or (b.dtype is torch.bfloat16 and _cpu.current().bf16))
+    return b.dtype if native else accumulator(b.dtype)
+
+
+def _multiply(a: Tensor, b: Tensor) -> Tensor:
+    if a.is_cuda and a.dtype in HALVES and a.numel() and b.numel():
+        # With a half result, cuBLAS may add partial sums in half precision.
+        flat = torch.mm(a.reshape(-1, len(b)), b, out_dtype=torch.float32)
+        return flat.view(*a.shape[:-1], b.shape[1])
+    # torch's BLAS leaves AVX-512 unused on AMD's CPUs; numpy's uses it everywhere.
+    if _cpu.suits_numpy(a):
+        with np.errstate(all="ignore"):
+            return torch.from_numpy(np.asarray(a.numpy() @ b.numpy()))
+    with without_autocast(a):
+        return a @ b
+
+
+def matmul(a: A, b: Array) -> A:
+    """Return the matrix product, with numpy's rules for vectors and stacks."""
+    left = _operand("a", as_tensor("a", a))
+    right = _operand("b", as_tensor("b", b, (left.dtype,), left.device))
+    _check_shapes(left, right.shape)
+    dtype = _working_dtype(right)
+    return like(a, _multiply(left.to(dtype), right.to(dtype)).to(left.dtype))
+
+
+class Matmul:
+    """`matmul` with its right operand copied and packed once. Safe to call from several threads."""
+
+    def __init__(self, b: Array) -> None:
+        right = _operand("b", as_tensor("b", b))
+        self._shape, self._dtype, self._device = right.shape, right.dtype, right.device
+        dtype = _working_dtype(right)
+        # A call into oneDNN has a fixed cost that small matrices do not repay.
+        large = right.is_cpu and right.ndim == 2 and right.numel() >= 256 * 256
+        self._packed = large and dtype is not torch.float64 and _private.has_onednn(dtype)
+        right = right.to(dtype, copy=True, memory_format=torch.contiguous_format)
+        self._right = _private.pack_matrix(right) if self._packed else right
+
+    def __call__(self, a: A) -> A:
+        left = _operand("a", as_tensor("a", a, (self._dtype,), self._device))
+        _check_shapes(left, self._shape)
+        left = left.to(self._right.dtype)
+        if not self._packed:
+            return like(a, _multiply(left, self._right).to(self._dtype))
+        rows = left.reshape(-1, self._shape[0]).contiguous()
+        product = _private.packed_matmul(rows, self._right) if len(rows) else rows
+        return like(a, product.view(*left.shape[:-1], self._shape[1]).to(self._dtype))

@@ -1,0 +1,78 @@
+"""Reductions over all elements, or along axes."""
+
+import reprlib
+from collections.abc import Callable
+from typing import Protocol, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from opkernels._arguments import bad, flag, integer
+from opkernels._arrays import A, accumulator, as_tensor, like
+
+Axes: TypeAlias = tuple[int, ...]
+Kernel: TypeAlias = Callable[[Tensor, Axes, bool], Tensor]
+
+
+class Reduction(Protocol):
+    def __call__(self, x: A, axis: int | Axes | None = None, keepdims: bool = False) -> A: ...
+
+
+def _axes(axis: object, rank: int, several: bool) -> Axes:
+    if axis is None:
+        return tuple(range(rank))
+    if rank == 0:
+        raise bad("axis", reprlib.repr(axis), "None: x has no dimensions")
+    given = axis if several and isinstance(axis, tuple | list) else (axis,)
+    axes = tuple(integer("axis", each, -rank, rank - 1) % rank for each in given)
+    if not axes or len(set(axes)) < len(axes):
+        raise bad("axis", axis, "one or more different axes, or None")
+    return axes
+
+
+def _reduction(
+    name: str, meaning: str, kernel: Kernel, *, identity: bool = False, several: bool = True
+) -> Reduction:
+    def operator(x: A, axis: int | Axes | None = None, keepdims: bool = False) -> A:
+        tensor = as_tensor("x", x)
+        axes = _axes(axis, tensor.ndim, several)
+        keep = flag("keepdims", keepdims)
+        if not identity and not tensor.numel() and any(tensor.shape[each] == 0 for each in axes):
+            raise bad("x", f"shape {tuple(tensor.shape)}", f"at least one element to take the {name} of")
+        if not axes:
+            tensor, axes, keep = tensor[None], (0,), False
+        return like(x, kernel(tensor, axes, keep))
+
+    operator.__name__ = operator.__qualname__ = name
+    operator.__doc__ = f"Return {meaning} along `axis`, or over all elements."
+    return operator
+
+
+def _position(name: str) -> Kernel:
+    def kernel(x: Tensor, axes: Axes, keep: bool) -> Tensor:
+        axis = axes[0] if len(axes) == 1 else None
+        if not x.is_cpu:
+            found: Tensor = getattr(x, name)(axis, keep)
+            return found
+        # numpy's search is vectorised and torch's is not, which outweighs both threads and a conversion.
+        array = x.to(accumulator(x.dtype)).numpy()
+        return torch.from_numpy(np.asarray(getattr(array, name)(axis, keepdims=keep), dtype=np.int64))
+
+    return kernel
+
+
+def _logsumexp(x: Tensor, axes: Axes, keep: bool) -> Tensor:
+    return torch.logsumexp(x.to(accumulator(x.dtype)), axes, keep).to(x.dtype)
+
+
+def _sum(x: Tensor, axes: Axes, keep: bool) -> Tensor:
+    return x.sum(axes, keep, dtype=accumulator(x.dtype)).to(x.dtype)
+
+
+max = _reduction("max", "the largest value", torch.amax)
+min = _reduction("min", "the smallest value", torch.amin)
+argmax = _reduction("argmax", "the first index of the largest value", _position("argmax"), several=False)
+argmin = _reduction("argmin", "the first index of the smallest value", _position("argmin"), several=False)
+sum = _reduction("sum", "the sum", _sum, identity=True)
+logsumexp = _reduction("logsumexp", "log(sum(exp(x))), without overflow,", _logsumexp, identity=True)

@@ -1,0 +1,1 @@
+"""Convolution. Not public: import its names from `opkernels`."""

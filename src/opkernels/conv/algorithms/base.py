@@ -1,0 +1,53 @@
+"""What every algorithm provides."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from opkernels._arrays import FLOATS, dtype_name
+from opkernels.conv.spec import Problem, Weights
+
+
+class Algorithm(ABC):
+    """An instance solves one problem. It never changes: what a call writes to is in its scratch."""
+
+    name: ClassVar[str]
+    dtypes: ClassVar[tuple[torch.dtype, ...]] = FLOATS
+    device: ClassVar[str] = "cpu"
+    transposes: ClassVar[bool] = False
+
+    def __init__(self, problem: Problem, weights: Weights) -> None:
+        self.problem = problem
+
+    @classmethod
+    def refusal(cls, problem: Problem) -> str | None:
+        """Say what the algorithm needs and `problem` lacks, or None if it applies."""
+        if problem.spec.device.type != cls.device:
+            return f"needs device {cls.device}"
+        if problem.spec.dtype not in cls.dtypes:
+            return "needs " + " or ".join(map(dtype_name, cls.dtypes))
+        if problem.transposed and not cls.transposes:
+            return "needs a regular convolution, or a transposed one with stride 1"
+        if problem.is_empty:
+            return "needs arrays that are not empty"
+        return cls.lacks(problem)
+
+    @classmethod
+    def lacks(cls, problem: Problem) -> str | None:
+        """The algorithm's own conditions, beyond those that its class attributes state."""
+        return None
+
+    @classmethod
+    @abstractmethod
+    def workspace(cls, problem: Problem) -> int:
+        """Bytes that a call takes beyond its input, prepared filters and output."""
+
+    def scratch(self) -> Any:
+        """Allocate what calls may reuse, one at a time."""
+        return None
+
+    @abstractmethod
+    def run(self, x: Tensor, scratch: Any) -> Tensor:
+        """Return a fresh, contiguous output, in the layout and dtype of x."""

@@ -1,0 +1,90 @@
+"""Convolutions that keep nothing between calls."""
+
+from collections.abc import Sequence
+
+from opkernels._arguments import Layout, bad, is_channels_last
+from opkernels._arrays import A, Array, as_tensor, like
+from opkernels._window import Padding, image_size
+from opkernels.conv.plan import plan
+from opkernels.conv.quantize import Quantization
+from opkernels.conv.select import Request, parse_request
+from opkernels.conv.spec import DTYPES, Spec, Weights, describe
+
+
+def _once(x: A, spec: Spec, weights: Weights, request: Request) -> A:
+    tensor = as_tensor("x", x, (spec.dtype,), spec.device)
+    algorithm = plan(spec, weights, request, tensor.shape, prepared=False)
+    return like(x, algorithm.run(tensor, algorithm.scratch()))
+
+
+def conv2d(
+    x: A,
+    filters: Array,
+    bias: Array | None = None,
+    stride: int | Sequence[int] = 1,
+    padding: Padding = "valid",
+    dilation: int | Sequence[int] = 1,
+    groups: int = 1,
+    *,
+    layout: Layout = "NCHW",
+    quantization: Quantization | None = None,
+    algorithm: str = "auto",
+    workspace_limit: int | None = None,
+) -> A:
+    """Cross-correlate x with filters: [out, in/groups, kh, kw], or [out, kh, kw, in/groups] for "NHWC".
+
+    `padding` is an int, (h, w), (top, left, bottom, right), "valid" or "same". int8 needs `quantization`.
+    `algorithm` is "auto", "fastest" or a name; `workspace_limit` bounds its scratch, in bytes.
+    """
+    described = describe(filters, bias, stride, padding, dilation, groups, layout, quantization)
+    return _once(x, *described, parse_request(algorithm, workspace_limit))
+
+
+def conv_transpose2d(
+    x: A,
+    filters: Array,
+    bias: Array | None = None,
+    stride: int | Sequence[int] = 1,
+    padding: Padding = "valid",
+    dilation: int | Sequence[int] = 1,
+    groups: int = 1,
+    *,
+    output_padding: int | Sequence[int] = 0,
+    layout: Layout = "NCHW",
+    quantization: Quantization | None = None,
+    algorithm: str = "auto",
+    workspace_limit: int | None = None,
+) -> A:
+    """The transpose of `conv2d`. Filters are [in, out/groups, kh, kw], or [in, kh, kw, out/groups] for "NHWC".
+
+    `padding` crops the output, and "same" gives size * stride. `output_padding` extends the bottom and right.
+    """
+    described = describe(
+        filters, bias, stride, padding, dilation, groups, layout, quantization, True, output_padding
+    )
+    return _once(x, *described, parse_request(algorithm, workspace_limit))
+
+
+def depthwise_conv2d(
+    x: A,
+    filters: Array,
+    bias: Array | None = None,
+    stride: int | Sequence[int] = 1,
+    padding: Padding = "valid",
+    dilation: int | Sequence[int] = 1,
+    *,
+    layout: Layout = "NCHW",
+    quantization: Quantization | None = None,
+    algorithm: str = "auto",
+    workspace_limit: int | None = None,
+) -> A:
+    """`conv2d` with one group a channel. Filters are [in * multiplier, 1, kh, kw], or [..., kh, kw, 1] for "NHWC"."""
+    channels_last = is_channels_last(layout)
+    _, channels, _ = image_size(as_tensor("x", x, DTYPES).shape, channels_last)
+    groups = max(channels, 1)
+    shape = tuple(as_tensor("filters", filters, DTYPES).shape)
+    if len(shape) != 4 or shape[0] % groups or shape[3 if channels_last else 1] != 1:
+        order = "kh, kw, 1" if channels_last else "1, kh, kw"
+        raise bad("filters", f"shape {shape}", f"[{channels} * multiplier, {order}]")
+    described = describe(filters, bias, stride, padding, dilation, groups, layout, quantization)
+    return _once(x, *described, parse_request(algorithm, workspace_limit))
