@@ -12,11 +12,17 @@ class Cpu(NamedTuple):
     avx512: bool
     vnni: bool
     bf16: bool
+    amd: bool
     threads: int
+
+    @property
+    def prefers_numpy_blas(self) -> bool:
+        """torch's BLAS leaves AVX-512 unused on AMD. With more threads, two pools would spin against each other."""
+        return self.amd and self.threads == 1
 
 
 @functools.cache
-def _instruction_set() -> tuple[bool, bool, bool]:
+def _instruction_set() -> tuple[bool, bool, bool, bool]:
     has = torch.cpu.get_capabilities()
     # oneDNN runs the int8 and bfloat16 kernels, so its own ceiling counts as well as torch's.
     ceiling = os.environ.get("ONEDNN_MAX_CPU_ISA", "ALL").upper()
@@ -25,7 +31,7 @@ def _instruction_set() -> tuple[bool, bool, bool]:
     )
     vnni = avx512 and bool(has.get("avx512_vnni")) and ceiling != "AVX512_CORE"
     bf16 = vnni and bool(has.get("avx512_bf16")) and ceiling != "AVX512_CORE_VNNI"
-    return avx512, vnni, bf16
+    return avx512, vnni, bf16, bool(has.get("sse4a"))  # Only AMD implements SSE4a.
 
 
 def current() -> Cpu:
@@ -33,5 +39,5 @@ def current() -> Cpu:
 
 
 def suits_numpy(x: Tensor) -> bool:
-    """numpy's loops use one thread and are slow on half types, so elsewhere torch is the better choice."""
-    return x.is_cpu and x.dtype in (torch.float32, torch.float64) and torch.get_num_threads() == 1
+    """numpy's fast loops are for float32, one thread and, for most functions, AVX-512."""
+    return x.dtype is torch.float32 and x.is_cpu and _instruction_set()[0] and torch.get_num_threads() == 1

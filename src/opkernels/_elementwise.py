@@ -24,7 +24,7 @@ def _unary(
 
     def operator(x: A) -> A:
         tensor = as_tensor("x", x)
-        if faster is None or tensor.dtype is not torch.float32 or not suits_numpy(tensor):
+        if faster is None or not suits_numpy(tensor):
             return like(x, kernel(tensor))
         with np.errstate(all="ignore"):
             return like(x, torch.from_numpy(np.asarray(faster(tensor.numpy()))))
@@ -39,7 +39,7 @@ exp = _unary("exp", "e to the power x", torch.exp)
 neg = _unary("neg", "-x", torch.neg)
 ceil = _unary("ceil", "x rounded up", torch.ceil)
 floor = _unary("floor", "x rounded down", torch.floor)
-log1p = _unary("log1p", "log(1 + x), accurate near 0", torch.log1p)
+log1p = _unary("log1p", "log(1 + x), accurate near 0", torch.log1p, np.log1p)
 sqrt = _unary("sqrt", "the square root", torch.sqrt)
 square = _unary("square", "x * x", torch.square)
 abs = _unary("abs", "the absolute value", torch.abs)
@@ -52,8 +52,8 @@ tan = _unary("tan", "the tangent", torch.tan)
 asin = _unary("asin", "the inverse sine", torch.asin)
 acos = _unary("acos", "the inverse cosine", torch.acos)
 atan = _unary("atan", "the inverse tangent", torch.atan)
-sinh = _unary("sinh", "the hyperbolic sine", torch.sinh)
-cosh = _unary("cosh", "the hyperbolic cosine", torch.cosh)
+sinh = _unary("sinh", "the hyperbolic sine", torch.sinh, np.sinh)
+cosh = _unary("cosh", "the hyperbolic cosine", torch.cosh, np.cosh)
 tanh = _unary("tanh", "the hyperbolic tangent", torch.tanh, np.tanh)
 # A comparison would turn NaN into 0; clamp keeps it.
 step = _unary("step", "1 where x > 0, NaN where x is NaN, else 0", lambda x: x.clamp(0, 1).ceil_())
@@ -81,4 +81,9 @@ def prelu(x: A, alpha: Array | float) -> A:
         raise bad(
             "alpha", f"shape {tuple(slopes.shape)}", f"one that broadcasts to {tuple(tensor.shape)}"
         ) from None
-    return like(x, torch.where(tensor > 0, tensor, tensor * slopes))
+    if not tensor.numel():
+        return like(x, tensor.clone())
+    if not any(slopes.stride()):
+        return like(x, F.prelu(tensor, slopes.as_strided((1,), (1,))))
+    # torch's kernel takes a slope for each channel, so make every element a channel.
+    return like(x, F.prelu(tensor.reshape(1, -1), slopes.reshape(-1)).view(tensor.shape))

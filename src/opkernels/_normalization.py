@@ -28,13 +28,13 @@ def batch_norm(
     wide = accumulator(tensor.dtype)
 
     def vector(name: str, value: object) -> torch.Tensor:
-        return per_channel(name, value, channels, tensor.dtype, tensor.device).to(wide)
+        return per_channel(name, value, channels, tensor.dtype, tensor.device).to(wide).contiguous()
 
-    centre = vector("mean", mean)
-    gain = (vector("variance", variance) + epsilon).rsqrt_()
-    if scale is not None:
-        gain *= vector("scale", scale)
-    shift = torch.zeros_like(gain) if offset is None else vector("offset", offset)
-    shape = (channels,) if channels_last else (channels, *[1] * (tensor.ndim - 2))
-    y = tensor - centre.view(shape)
-    return like(x, torch.addcmul(shift.view(shape), y, gain.view(shape), out=y).to(tensor.dtype))
+    statistics = vector("mean", mean), vector("variance", variance)
+    gain = None if scale is None else vector("scale", scale)
+    shift = None if offset is None else vector("offset", offset)
+    if not tensor.numel():
+        return like(x, tensor.clone())
+    planes = tensor.reshape(-1, channels) if channels_last else tensor.contiguous()
+    y, _, _ = torch.native_batch_norm(planes, gain, shift, *statistics, False, 0.0, epsilon)
+    return like(x, y.view(tensor.shape))

@@ -1,4 +1,4 @@
-"""Every call into torch's private API. Each is probed on first use; without it, callers take a public path."""
+"""Every call into torch's private API. Each has a probe; if that fails, callers take a public path."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -63,17 +63,17 @@ def has_onednn(dtype: torch.dtype) -> bool:
     return _passes(probe)
 
 
-def int8_matmul(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
-    return torch._int_mm(a, b, out=out)
+def int8_matmul(a: Tensor, b: Tensor) -> Tensor:
+    return torch._int_mm(a, b)
 
 
 @functools.cache
 def has_exact_int8_matmul() -> bool:
-    """Kernels built on the multiply-add instruction of AVX2 saturate at 16 bits, which only extremes show."""
+    """Extremes show a kernel that saturates at 16 bits, as AVX2's does; odd sums past 2**24, one that rounds."""
 
     def probe() -> bool:
-        extremes = torch.tensor([[127], [-127], [-128], [1]], dtype=torch.int8, device="cpu").repeat(8, 64)
-        product = int8_matmul(extremes, extremes.T.contiguous(), _ones(32, 32, dtype=torch.int32))
+        extremes = torch.tensor([[127], [-127], [-128], [1]], dtype=torch.int8, device="cpu").repeat(8, 1089)
+        product = int8_matmul(extremes, extremes.T.contiguous())
         return torch.equal(product.long(), extremes.long() @ extremes.long().T)
 
     return _passes(probe)

@@ -39,8 +39,7 @@ def _multiply(a: Tensor, b: Tensor) -> Tensor:
         # With a half result, cuBLAS may add partial sums in half precision.
         flat = torch.mm(a.reshape(-1, len(b)), b, out_dtype=torch.float32)
         return flat.view(*a.shape[:-1], b.shape[1])
-    # torch's BLAS leaves AVX-512 unused on AMD's CPUs; numpy's uses it everywhere.
-    if _cpu.suits_numpy(a):
+    if a.is_cpu and a.dtype not in HALVES and _cpu.current().prefers_numpy_blas:
         with np.errstate(all="ignore"):
             return torch.from_numpy(np.asarray(a.numpy() @ b.numpy()))
     with without_autocast(a):
@@ -64,7 +63,7 @@ class Matmul:
         self._shape, self._dtype, self._device = right.shape, right.dtype, right.device
         dtype = _working_dtype(right)
         # A call into oneDNN has a fixed cost that small matrices do not repay.
-        large = right.is_cpu and right.ndim == 2 and right.numel() >= 256 * 256
+        large = right.is_cpu and right.ndim == 2 and right.numel() >= 512 * 512
         self._packed = large and dtype is not torch.float64 and _private.has_onednn(dtype)
         right = right.to(dtype, copy=True, memory_format=torch.contiguous_format)
         self._right = _private.pack_matrix(right) if self._packed else right

@@ -5,9 +5,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import torch
+
 from opkernels._arguments import bad, integer
 from opkernels.conv.algorithms import ALGORITHMS
 from opkernels.conv.spec import Problem
+
+_FEW_PRODUCTS = 2**21
+"""Below this many multiplications, the fixed cost of a tuned path outweighs what it saves."""
+_MANY_PIXELS = 400
+_PIXELS_THAT_REPAY_A_TRANSFORM = 2000
+_LARGE_FILTERS = 2**16
+_BEYOND_CACHE = 8 * 2**20
 
 
 class Request(NamedTuple):
@@ -40,32 +49,64 @@ def parse_request(algorithm: object, workspace_limit: object) -> Request:
 def refusal(name: str, problem: Problem, limit: int | None) -> str | None:
     algorithm = ALGORITHMS[name]
     reason = algorithm.refusal(problem)
-    if reason is None and limit is not None and (needed := algorithm.workspace(problem)) > limit:
-        return f"needs a workspace_limit of {needed} bytes"
-    return reason
+    if reason or limit is None or name == "direct":  # The fallback must run whatever the limit.
+        return reason
+    needed = algorithm.workspace(problem)
+    return f"needs a workspace_limit of {needed} bytes" if needed > limit else None
 
 
 def candidates(problem: Problem, limit: int | None) -> list[str]:
-    """The algorithms that apply and fit. The list is never empty."""
-    names = [name for name in ALGORITHMS if refusal(name, problem, limit) is None]
-    if not names:
-        least = min(ALGORITHMS[name].workspace(problem) for name in candidates(problem, None))
-        raise bad(
-            "workspace_limit", limit, f"at least {least} bytes, the least that any algorithm needs here"
-        )
-    return names
+    return [name for name in ALGORITHMS if refusal(name, problem, limit) is None]
+
+
+def _winograd(problem: Problem, prepared: bool) -> Iterator[str]:
+    spec, cpu = problem.spec, problem.cpu
+    # The transforms cost in proportion to in + out channels, and the saving to their product.
+    channels = 2 * spec.in_channels * spec.out_channels // (spec.in_channels + spec.out_channels)
+    least = 96 if spec.channels_last else 64
+    if cpu.amd and cpu.avx512:  # oneDNN is at its best here, and torch's BLAS runs at half its rate.
+        least = 128 if cpu.prefers_numpy_blas else 256
+    if channels < least or min(problem.rows.out, problem.columns.out) < 4:
+        return
+    if problem.pixels >= (_MANY_PIXELS if prepared else _PIXELS_THAT_REPAY_A_TRANSFORM):
+        yield "winograd"
+    elif prepared and problem.pixels >= 100 and channels >= 2 * least:
+        yield "winograd2"
 
 
 def _preferences(problem: Problem, prepared: bool) -> Iterator[str]:
-    yield "cudnn"
-    yield "direct"
+    """Yield names, best first. The first that applies and fits is taken."""
+    spec, cpu = problem.spec, problem.cpu
+    if spec.device.type == "cuda" or problem.is_empty:
+        yield "cudnn"
+        return
+    products = problem.pixels * spec.out_channels * spec.taps
+    if spec.quantization:
+        if cpu.vnni and spec.taps >= 64:
+            yield "int8_im2col"
+        yield "int8_float32"
+        return
+    if products < _FEW_PRODUCTS:
+        return
+    if spec.dtype is torch.bfloat16 and cpu.bf16:
+        yield "packed_bfloat16"
+    yield "pointwise"
+    if spec.dtype is torch.float64:
+        yield "im2col"
+        return
+    yield from _winograd(problem, prepared)
+    if spec.kernel[1] >= 3 * spec.stride[1] and problem.columns.out >= 32:
+        yield "folded"
+    # torch's own call packs the filters each time, and converts or reorders the whole image at once.
+    filters = spec.out_channels * spec.taps
+    copied = ALGORITHMS["direct"].workspace(problem)
+    if copied >= _BEYOND_CACHE or (prepared and filters >= _LARGE_FILTERS):
+        yield "packed"
 
 
 def automatic(problem: Problem, limit: int | None, prepared: bool) -> str:
-    for name in _preferences(problem, prepared):
-        if refusal(name, problem, limit) is None:
-            return name
-    return candidates(problem, limit)[0]
+    fitting = (name for name in _preferences(problem, prepared) if refusal(name, problem, limit) is None)
+    return next(fitting, "direct")
 
 
 def choose(problem: Problem, request: Request, prepared: bool) -> str:

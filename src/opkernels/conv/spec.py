@@ -35,6 +35,12 @@ class Spec(NamedTuple):
     quantization: Quantization | None
 
     @property
+    def rules(self) -> Quantization:
+        """The quantization of a convolution that is known to be int8."""
+        assert self.quantization is not None
+        return self.quantization
+
+    @property
     def taps(self) -> int:
         """Products in one output value."""
         return self.in_channels // self.groups * self.kernel[0] * self.kernel[1]

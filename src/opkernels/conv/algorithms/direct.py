@@ -28,7 +28,12 @@ class Direct(Algorithm):
     def workspace(cls, problem: Problem) -> int:
         spec = problem.spec
         dtype = cls.working_dtype(spec)
-        copied = dtype is not spec.dtype or any(a.before != a.after for a in (problem.rows, problem.columns))
+        reordered = spec.device.type == "cpu" and not spec.channels_last
+        copied = (
+            reordered
+            or dtype is not spec.dtype
+            or any(a.before != a.after for a in (problem.rows, problem.columns))
+        )
         return copied * (problem.input_elements + problem.pixels * spec.out_channels) * dtype.itemsize
 
     def __init__(self, problem: Problem, weights: Weights) -> None:

@@ -1,0 +1,117 @@
+"""oneDNN, with the filters packed once into the blocks that it reads."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from opkernels import _private
+from opkernels._arguments import Pair
+from opkernels._arrays import HALVES
+from opkernels.conv.algorithms.banded import Band, Banded, cached_pixels, fit_band
+from opkernels.conv.spec import Problem, Weights
+
+
+def _needs_no_staging(problem: Problem, dtype: torch.dtype) -> bool:
+    even = all(a.before == a.after < a.span for a in (problem.rows, problem.columns))
+    return even and problem.spec.channels_last and problem.spec.dtype is dtype
+
+
+class OneDnn(Banded):
+    """What the algorithms that hand their bands to oneDNN share."""
+
+    working: ClassVar[torch.dtype] = torch.float32
+
+    @classmethod
+    def lacks(cls, problem: Problem) -> str | None:
+        return None if _private.has_onednn(cls.working) else "needs oneDNN's kernels for this CPU and dtype"
+
+    @classmethod
+    def staged_dtype(cls, problem: Problem) -> torch.dtype:
+        return cls.working
+
+    @classmethod
+    def tile_columns(cls, problem: Problem) -> int:
+        return 1
+
+    @classmethod
+    def band(cls, problem: Problem) -> Band:
+        spec = problem.spec
+        values = spec.in_channels * spec.stride[0] * spec.stride[1] + spec.out_channels
+        # Neighbouring bands copy the rows that they share twice, so a band is tall beside the kernel.
+        pixels = max(2 * cached_pixels(problem, 4 * values), 2 * problem.rows.span * problem.columns.out)
+        return fit_band(problem, pixels, (1, cls.tile_columns(problem)))
+
+    @classmethod
+    def compute_bytes(cls, problem: Problem, band: Band) -> int:
+        return band.pixels * problem.spec.out_channels * cls.working.itemsize
+
+    def pack(self, weights: Weights, parts: Sequence[Tensor], stride: Pair) -> list[Tensor]:
+        """Pack each part of the filters. oneDNN picks its blocks by the shape of the input too."""
+        spec = self.problem.spec
+        images, height, width, _ = self.staged_shape(self.problem, self._band)
+
+        def pack_one(filters: Tensor) -> Tensor:
+            shape = images, filters.shape[1] * spec.groups, height, width
+            return _private.pack_filters(
+                filters.to(self.working), (0, 0), stride, spec.dilation, spec.groups, shape
+            )
+
+        # Were each shape to keep a packing of its own, memory would grow with the number of shapes seen.
+        # Shapes of a like size share one; oneDNN still checks it, and reorders one that does not suit.
+        size = (images * height * width).bit_length() // 2
+        return weights.derive((self.name, "packed", size), lambda: [pack_one(part) for part in parts])
+
+    def convolve(
+        self, x: Tensor, packed: Tensor, bias: Tensor | None, stride: Pair, padding: Pair = (0, 0)
+    ) -> Tensor:
+        spec = self.problem.spec
+        y = _private.packed_conv(
+            x.permute(0, 3, 1, 2), packed, bias, padding, stride, spec.dilation, spec.groups
+        )
+        return y.permute(0, 2, 3, 1)
+
+
+class Packed(OneDnn):
+    name = "packed"
+    dtypes = (torch.float32, *HALVES)
+
+    @classmethod
+    def workspace(cls, problem: Problem) -> int:
+        return 0 if _needs_no_staging(problem, cls.working) else super().workspace(problem)
+
+    @classmethod
+    def band(cls, problem: Problem) -> Band:
+        if _needs_no_staging(problem, cls.working):
+            return Band(problem.batch, problem.rows.out, problem.columns.out)
+        return super().band(problem)
+
+    def __init__(self, problem: Problem, weights: Weights) -> None:
+        super().__init__(problem, weights)
+        (self._packed,) = self.pack(weights, [weights.oriented(problem)], problem.spec.stride)
+        self._bias = None if weights.bias is None else weights.bias.to(self.working).contiguous()
+        self._whole = _needs_no_staging(problem, self.working)
+
+    def scratch(self) -> Any:
+        return None if self._whole else super().scratch()
+
+    def compute(self, staged: Tensor, scratch: None) -> Tensor:
+        return self.convolve(staged, self._packed, self._bias, self.problem.spec.stride)
+
+    def run(self, x: Tensor, scratch: Any) -> Tensor:
+        if not self._whole:
+            return super().run(x, scratch)
+        problem = self.problem
+        padding = problem.rows.before, problem.columns.before
+        return self.convolve(
+            x.contiguous(), self._packed, self._bias, problem.spec.stride, padding
+        ).contiguous()
+
+
+class PackedBfloat16(Packed):
+    """The CPU's own bfloat16 products, which accumulate in float32."""
+
+    name = "packed_bfloat16"
+    dtypes = (torch.bfloat16,)
+    working = torch.bfloat16

@@ -1,0 +1,64 @@
+"""A 1x1 convolution in NCHW is one matrix product an image, and reads only the pixels that its stride keeps."""
+
+import torch
+from torch import Tensor
+
+from opkernels._arrays import accumulator
+from opkernels._blas import multiply_into
+from opkernels.conv.algorithms.banded import Band, buffer, cached_pixels, each_band, fit_band
+from opkernels.conv.algorithms.base import Algorithm
+from opkernels.conv.spec import Problem, Weights
+
+
+def _band(problem: Problem) -> Band:
+    return fit_band(
+        problem, cached_pixels(problem, 4 * (problem.spec.in_channels + problem.spec.out_channels))
+    )
+
+
+class Pointwise(Algorithm):
+    name = "pointwise"
+
+    @classmethod
+    def lacks(cls, problem: Problem) -> str | None:
+        spec = problem.spec
+        padded = any(axis.before or axis.after for axis in (problem.rows, problem.columns))
+        if spec.kernel != (1, 1) or spec.groups != 1 or spec.channels_last or padded:
+            return "needs a 1x1 kernel, one group, no padding and layout NCHW"
+        return None
+
+    @classmethod
+    def workspace(cls, problem: Problem) -> int:
+        spec = problem.spec
+        return (
+            _band(problem).pixels * (spec.in_channels + spec.out_channels) * accumulator(spec.dtype).itemsize
+        )
+
+    def __init__(self, problem: Problem, weights: Weights) -> None:
+        super().__init__(problem, weights)
+        dtype = accumulator(problem.spec.dtype)
+        self._matrix = weights.derive(
+            self.name, lambda: weights.oriented(problem).flatten(1).to(dtype).contiguous()
+        )
+        self._bias = None if weights.bias is None else weights.bias.to(dtype)[:, None]
+        self._band = _band(problem)
+
+    def scratch(self) -> tuple[Tensor, Tensor]:
+        outputs, inputs = (
+            buffer(self._band.pixels * size, dtype=self._matrix.dtype) for size in self._matrix.shape
+        )
+        return inputs, outputs
+
+    def run(self, x: Tensor, scratch: tuple[Tensor, Tensor]) -> Tensor:
+        problem = self.problem
+        y = torch.empty(problem.output_shape, dtype=x.dtype, device=x.device)
+        kept = x[:, :, :: problem.rows.stride, :: problem.columns.stride]
+        for images, rows in each_band(problem, self._band):
+            source, target = kept[images, :, rows], y[images, :, rows]
+            staged = scratch[0][: source.numel()].view(source.shape).copy_(source).flatten(2)
+            product = scratch[1][: target.numel()].view(*target.shape[:2], -1)
+            multiply_into(product, self._matrix.expand(len(staged), -1, -1), staged, problem.cpu)
+            if self._bias is not None:
+                product += self._bias
+            target.copy_(product.view(target.shape))
+        return y
