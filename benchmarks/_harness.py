@@ -1,6 +1,7 @@
 """What every benchmark shares: asv's sampling settings, a setup that runs once, and pinned threads."""
 
 import functools
+import math
 import os
 from typing import Any, ClassVar, cast
 
@@ -26,15 +27,19 @@ class Benchmark:
     # Ten a side is the fewest with which one wild sample cannot hide a real change from that test.
     rounds = 10
     repeat = 1
-    warmup_time = 0.01
+    warmup_time = 0.005
     timeout = 120
+    number: int
 
     # For abreast: no operator modifies its inputs.
     setup_once = True
 
 
 def once(setup: Method) -> Method:
-    """Pin the threads, then run `setup` unless it has run for this case: asv calls it before every call."""
+    """Pin the threads; then, unless this case is ready, set it up and warm it up.
+
+    asv calls `setup` before every timed call.
+    """
 
     @functools.wraps(setup)
     def memoised(self: Benchmark, *params: Any) -> None:
@@ -42,6 +47,8 @@ def once(setup: Method) -> Method:
         if vars(self).get("_case") != params:
             vars(self).pop("_case", None)
             setup(self, *params)
+            _warm_up(self, params)
+            self.number = _calls_per_sample(self)
             vars(self)["_case"] = params
 
     return cast(Method, memoised)
@@ -52,6 +59,26 @@ def finished(result: torch.Tensor) -> torch.Tensor:
     if result.is_cuda:
         torch.cuda.synchronize()
     return result
+
+
+def _warm_up(case: Benchmark, params: tuple[Any, ...]) -> None:
+    """A first call transforms filters, generates kernels and pages code in. It can outlast `warmup_time`."""
+    try:
+        for name in dir(case):
+            if name.startswith("time_"):
+                getattr(case, name)(*params)
+    except NotImplementedError as error:
+        # torch raises this for a missing kernel, and from `setup` it would pass for a skip.
+        raise RuntimeError(f"the operator failed: {error}") from error
+
+
+def _calls_per_sample(case: Benchmark) -> int:
+    """About 10 ms of calls on a modest core. With a `setup`, asv would time one call, which is too noisy.
+
+    The count comes from the declared work and not from a clock, so that every commit gets the same one.
+    """
+    seconds = 4e-4 + getattr(case, "flops", 0) / 50e9 + getattr(case, "bytes", 0) / 10e9
+    return math.ceil(0.01 / seconds)
 
 
 def _pin_threads(count: int) -> None:

@@ -82,7 +82,7 @@ class Batching(Convolution):
         conv = ok.Conv2d(filters, layout="NHWC")
         self.x = inputs.uniform(8, 28, 28, channels)
         # Only the last output is returned: joining them would charge a copy to the smaller batch.
-        self.conv = lambda x: [conv(images) for images in x.split(batch)][-1]
+        self.conv = lambda x: [conv(images) for images in torch.split(x, batch)][-1]
         self.flops = conv_flops(filters, 8 * 26 * 26)
 
 

@@ -1,5 +1,7 @@
 """The layers between convolutions, and the loss."""
 
+from typing import Literal
+
 import torch
 
 import opkernels as ok
@@ -30,7 +32,7 @@ class BatchNorm(Benchmark):
         self.variance = inputs.uniform(8, low=0.5, high=2)
         self.bytes = 2 * self.x.nbytes
 
-    def time_batch_norm(self, size: int, layout: str, *_: object) -> torch.Tensor:
+    def time_batch_norm(self, size: int, layout: Literal["NHWC", "NCHW"], *_: object) -> torch.Tensor:
         return finished(
             ok.batch_norm(self.x, self.mean, self.variance, self.scale, self.offset, layout=layout)
         )

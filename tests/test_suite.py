@@ -123,7 +123,7 @@ def test_quick_calls_every_operator(quick, monkeypatch):
         monkeypatch.setattr(ok, name, spy)
     for name, params in cases(quick):
         if not name.startswith("conv.Grid"):
-            getattr(set_up(quick[name], *params), quick[name].func.__name__)(*params)
+            set_up(quick[name], *params)
     assert [name for name, spy in spies.items() if not spy.called] == []
 
 
@@ -209,6 +209,21 @@ def test_setup_runs_once_for_a_case_and_again_for_the_next(quick):
     assert case.x is first
     case.setup(32, 26, "float32", "cpu")
     assert case.x.shape == (1, 32, 26, 26)
+
+
+def test_a_sample_sums_many_short_calls_or_one_long_one(quick):
+    grid = quick["conv.Grid.time_conv"]
+    grid.set_param_idx(0)
+    grid.do_setup()
+    assert grid.do_run()["number"] > 10
+    assert set_up(grid, 128, 52, "float32", "cpu").number == 1
+
+
+def test_setup_makes_the_first_call_and_a_missing_kernel_is_a_failure_not_a_skip(quick, monkeypatch):
+    monkeypatch.setattr(ok, "cross_entropy", mock.Mock(side_effect=NotImplementedError("no kernel")))
+    with pytest.raises(RuntimeError, match="no kernel") as raised:
+        set_up(quick["layers.CrossEntropy.time_cross_entropy"], "float32", "cpu")
+    assert not isinstance(raised.value, NotImplementedError)
 
 
 def test_inputs_are_seeded_and_the_same_in_every_dtype(quick):
