@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from abreast.cli.history import history
 from abreast.errors import AbreastError
 
 app = typer.Typer(
@@ -15,7 +16,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-COMMANDS = []  # type: ignore[var-annotated]
+COMMANDS = [history]
 for command in COMMANDS:
     app.command()(command)
 

@@ -86,6 +86,10 @@ class Event:
     reason: str | None = None
     """Why it is accepted."""
     hotspots: list[Hotspot] = field(default_factory=list)
+    suspects: tuple[str, str] | None = None
+    """Where noise blurs the place: a commit surely before the change, and one surely after it."""
+    also: tuple[str, ...] = ()
+    """The labels of other lines that saw it. Only in `History.events`."""
 
     @property
     def typical(self) -> Comparison:
@@ -180,10 +184,12 @@ class History:
     """How many measured commits are not on the branch. Their files are kept, and left out here."""
     notes: list[str] = field(default_factory=list)
     """What else a reader should know, such as cases with too few runs to judge."""
+    merged: list[Event] | None = None
+    """The lines' events, with those that several lines saw joined. Read `events`."""
 
     @property
     def events(self) -> list[Event]:
         """Of all lines: those that need attention, then the rest, each newest first."""
         position = {commit.hash: index for index, commit in enumerate(self.commits)}
-        events = [event for line in self.lines for event in line.events]
+        events = self.merged or [event for line in self.lines for event in line.events]
         return sorted(events, key=lambda event: (not event.needs_attention, -position[event.commit]))

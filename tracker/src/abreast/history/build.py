@@ -1,0 +1,88 @@
+"""From a results folder to a history."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from abreast.errors import AbreastError
+from abreast.history import arrange
+from abreast.history.events import Triage, across_lines
+from abreast.history.line import analyse
+from abreast.history.model import Commit, History, Line, PassedOver
+from abreast.history.read_asv import read_asv
+from abreast.history.read_runs import read_runs
+from abreast.history.samples import Catalog, Sample
+from abreast.history.steps import SHORTEST
+from abreast.history.table import Table
+
+
+def build_history(
+    results: Path,
+    branch: Sequence[Commit] = (),
+    threshold: float = 0.03,
+    triage: Triage | None = None,
+    shallow: bool = False,
+) -> History:
+    """`branch` is its first-parent line, oldest first. Without it, commits are in the order of their dates."""
+    if not results.is_dir():
+        raise AbreastError(
+            f"there is no folder {results}.\nRun `abreast record`, or name one with --results."
+        )
+    catalog, notes = Catalog(), []
+    passed_over: list[PassedOver] = []
+    samples = read_runs(results, catalog, passed_over)
+    samples += read_asv(results, catalog, passed_over, {sample.commit for sample in samples})
+    if not samples:
+        problems = "".join(f"\n{file.file} was passed over: {file.reason}" for file in passed_over[:5])
+        raise AbreastError(
+            f"{results} holds no results.{problems}\nRun `abreast record` or `asv run`, or name another "
+            "folder with --results."
+        )
+    measured = {sample.commit for sample in samples}
+    order = list(branch)
+    if measured.isdisjoint(commit.hash for commit in branch):
+        order = arrange.by_date(samples)
+        if branch:
+            notes.append("None of these commits is on the project's branch, so they are in date order.")
+    elif shallow:
+        order = _before(arrange.by_date(samples), branch) + order
+        notes.append(
+            "This clone is shallow, so older commits are in date order. Run `git fetch --unshallow`."
+        )
+    position = {commit.hash: index for index, commit in enumerate(order)}
+    groups = arrange.into_lines([sample for sample in samples if sample.commit in position], position)
+    lines = []
+    for group, label in zip(groups, arrange.labels(groups), strict=True):
+        table = Table(group, [order[index] for index in _places(group, position)], catalog)
+        lines.append(analyse(table, label, threshold, position, triage, catalog.retired))
+    if catalog.retired:
+        notes.append(f"Benchmarks that the suite no longer has get no events: {len(catalog.retired):,}.")
+    return History(
+        lines=lines,
+        commits=sorted({commit for line in lines for commit in line.commits}, key=lambda c: position[c.hash]),
+        passed_over=passed_over,
+        off_branch=len(measured - position.keys()),
+        notes=notes + [note for line in lines for note in _too_short(line)],
+        merged=across_lines([event for line in lines for event in line.events], position, catalog.cases),
+    )
+
+
+def _before(dated: list[Commit], branch: Sequence[Commit]) -> list[Commit]:
+    known = {commit.hash for commit in branch}
+    return dated[: next(index for index, commit in enumerate(dated) if commit.hash in known)]
+
+
+def _places(group: Sequence[Sample], position: dict[str, int]) -> list[int]:
+    """A commit that was only ever the base of a pair has been measured too."""
+    bases = {sample.previous for sample in group if sample.error is None}
+    return sorted(position[c] for c in bases | {sample.commit for sample in group} if c in position)
+
+
+def _too_short(line: Line) -> list[str]:
+    if line.paired:
+        return [] if len(line.commits) > 1 else [f"{line.label}: one commit is too few to show a change."]
+    count = sum(0 < np.isfinite(series.values).sum() < 2 * SHORTEST for series in line.series)
+    return [f"{line.label}: cases with under {2 * SHORTEST} results, too few to judge: {count:,}."] * bool(
+        count
+    )

@@ -1,0 +1,172 @@
+"""Reads plain asv results, formats 1 and 2."""
+
+import itertools
+import json
+import math
+import re
+from collections.abc import Collection
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from abreast import names, store
+from abreast.errors import AbreastError
+from abreast.history.model import PassedOver
+from abreast.history.read_runs import pass_over
+from abreast.history.samples import CODE, HEAD, VERDICT, Catalog, Sample
+from abreast.model import Benchmark, Machine, Revision, Verdict
+
+FORMAT = 2
+EXPORTED = "abreast"
+"""The key that marks a result file as a copy of a recorded run."""
+_EXPORT_NAME = re.compile(rf"([0-9a-f]{{8}})-.*-{EXPORTED}-[0-9a-f]{{8}}\.json")
+_MOST_CASES = 100_000
+_KINDS = {"time": "seconds", "timeraw": "seconds", "mem": "bytes", "peakmem": "bytes", "track": "unit"}
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError, OSError)
+
+
+def load_json(path: Path) -> dict[str, Any]:
+    try:
+        data = json.loads(store.read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise AbreastError(f"{path} is not valid JSON: {error}") from None
+    if not isinstance(data, dict):
+        raise AbreastError(f"{path} is not an asv file.")
+    return data
+
+
+def read_asv(
+    results: Path, catalog: Catalog, passed_over: list[PassedOver], recorded: Collection[str]
+) -> list[Sample]:
+    """The results under a folder, but for the copies of the runs of `recorded` commits."""
+    index = results / "benchmarks.json"
+    suite: dict[str, Any] = {}
+    try:
+        if index.exists():
+            suite = {name: entry for name, entry in load_json(index).items() if isinstance(entry, dict)}
+    except AbreastError as error:
+        passed_over.append(pass_over(index, results, str(error)))
+    reader, samples = _Reader(catalog, suite), []
+    copied = {commit[:8] for commit in recorded}
+    for path in sorted(results.rglob("*.json")):
+        export = _EXPORT_NAME.fullmatch(path.name)
+        if path.name in ("benchmarks.json", "machine.json") or (export and export[1] in copied):
+            continue
+        try:
+            data = load_json(path)
+            if "commit_hash" in data and data.get("version", 1) > FORMAT:
+                raise store.NewerFormatError(
+                    f"{path} has asv's format {data['version']}, and this abreast reads up to format "
+                    f"{FORMAT}. Upgrade abreast."
+                )
+            if not (EXPORTED in data and data["commit_hash"] in recorded):
+                samples.append(reader.sample(path, data))
+        except store.NewerFormatError:
+            raise
+        except AbreastError as error:
+            passed_over.append(pass_over(path, results, str(error)))
+        except _MALFORMED as error:
+            why = f"it has no {error}" if isinstance(error, KeyError) else "its content has another shape"
+            passed_over.append(pass_over(path, results, f"it is not an asv result: {why}."))
+    return samples
+
+
+def rows(data: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each benchmark's `result`, `params`, `version` and `started_at`, where it has them."""
+    if "result_columns" in data:
+        columns = data["result_columns"]
+        return {name: dict(zip(columns, row, strict=False)) for name, row in data["results"].items()}
+    return {
+        name: {
+            **(row if isinstance(row, dict) else {"result": row}),
+            "version": data.get("benchmark_version", {}).get(name),
+            "started_at": data.get("started_at", {}).get(name),
+        }
+        for name, row in data["results"].items()
+    }
+
+
+def _moment(milliseconds: float | None) -> datetime | None:
+    return None if milliseconds is None else datetime.fromtimestamp(milliseconds / 1000, UTC)
+
+
+class _Reader:
+    def __init__(self, catalog: Catalog, suite: dict[str, Any]) -> None:
+        self._catalog, self._suite = catalog, suite
+        self._layouts: dict[object, tuple[Benchmark, list[int]]] = {}
+
+    def sample(self, path: Path, data: dict[str, Any]) -> Sample:
+        commit = Revision(commit=data["commit_hash"]).commit
+        benchmarks: dict[str, Benchmark] = {}
+        columns: list[int] = []
+        values: list[float | None] = []
+        table = rows(data)
+        for name, row in table.items():
+            key = (name, row.get("version") or "", tuple(map(tuple, row.get("params") or ())))
+            if key not in self._layouts:
+                self._layouts[key] = self._layout(*key)
+            benchmarks[name], own = self._layouts[key]
+            result = row.get("result")
+            result = [None] * len(own) if result is None else result if isinstance(result, list) else [result]
+            if len(result) != len(own):
+                raise AbreastError(f"{path} has {len(result)} values for the {len(own)} cases of {name}.")
+            columns += own
+            values += result
+        outcomes = np.full((len(values), 6), np.nan)
+        # A track_ benchmark can return anything that JSON holds.
+        outcomes[:, HEAD] = [value if isinstance(value, int | float) else math.nan for value in values]
+        outcomes[np.isinf(outcomes)] = np.nan
+        outcomes[:, VERDICT] = np.where(np.isnan(outcomes[:, HEAD]), CODE[Verdict.SKIPPED], CODE[Verdict.NEW])
+        outcomes[[value is None for value in values], VERDICT] = CODE[Verdict.FAILED]
+        params = {key: str(value or "") for key, value in data["params"].items()}
+        libraries = {**data.get("requirements", {}), **data.get("env_vars", {})}
+        python = str(data.get("python", ""))
+        return Sample(
+            path=path,
+            paired=False,
+            commit=commit,
+            date=_moment(data["date"]),
+            started=_moment(
+                max(filter(None, (row.get("started_at") for row in table.values())), default=None)
+            ),
+            pool=params.get("machine", path.parent.name),
+            environment=str(data.get("env_name") or (python, sorted(libraries.items()))),
+            machine=Machine(
+                cpu=params.get("cpu", ""),
+                cores=int(params["num_cpu"]) if params.get("num_cpu", "").isdecimal() else 0,
+                os=params.get("os", ""),
+                python="" if re.search(r"[/\\]", python) else python,
+                libraries={key: str(value or "") for key, value in data.get("requirements", {}).items()},
+            ),
+            benchmarks=benchmarks,
+            columns=np.array(columns, np.intp),
+            outcomes=outcomes,
+        )
+
+    def _layout(
+        self, name: str, version: str, params: tuple[tuple[str, ...], ...]
+    ) -> tuple[Benchmark, list[int]]:
+        if math.prod(map(len, params)) > _MOST_CASES:
+            raise AbreastError(f"{name} has more than the limit of {_MOST_CASES:,} cases.")
+        entry = self._suite.get(name, {})
+        if self._suite and not entry:
+            self._catalog.retired.add(name)
+        keys = entry.get("param_names", [])
+        if len(keys) != len(params):
+            keys = [f"param{index + 1}" for index in range(len(params))]
+        values = {key: names.stable_values(map(str, row)) for key, row in zip(keys, params, strict=True)}
+        prefix = re.match(r"timeraw|time|mem|peakmem|track", name.rpartition(".")[2].lower())
+        kind = prefix[0] if prefix else "track"
+        unit = entry.get("unit") or _KINDS[kind]
+        benchmark = Benchmark(
+            unit=unit,
+            type=entry.get("type", kind),
+            higher_is_better=entry.get("higher_is_better", names.is_rate(name, unit)),
+            version=str(version),
+            source=entry.get("code") or "",
+            params=values,
+        )
+        cases = (dict(zip(values, row, strict=True)) for row in itertools.product(*values.values()))
+        return benchmark, [self._catalog.column(name, case) for case in cases]

@@ -1,0 +1,106 @@
+"""One line's samples as a table of commits by cases, and what an analysis finds in it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from abreast.history.model import Commit, Floats, Marker
+from abreast.history.samples import BASE, HEAD, Catalog, Indices, Sample
+from abreast.model import Benchmark, Comparison, Verdict
+
+Z = 1.96
+"""Bands and the intervals that history works out itself are for 95%."""
+
+
+class Table:
+    def __init__(self, samples: Sequence[Sample], commits: list[Commit], catalog: Catalog) -> None:
+        """`samples` are in the order of `commits`, and then of time."""
+        self.samples, self.commits = samples, commits
+        self.row = {commit.hash: row for row, commit in enumerate(commits)}
+        used = np.zeros(len(catalog.cases), bool)
+        newest: dict[str, Benchmark] = {}
+        for sample in samples:
+            used[sample.columns] = True
+            newest.update(sample.benchmarks)
+        self._local = np.cumsum(used) - 1
+        self.cases = [catalog.cases[column] for column in np.flatnonzero(used)]
+        self.benchmarks = [newest[case.benchmark] for case in self.cases]
+        self.members: dict[str, list[int]] = defaultdict(list)
+        for column, case in enumerate(self.cases):
+            self.members[case.benchmark].append(column)
+        self.timed = np.array([b.unit == "seconds" or b.higher_is_better for b in self.benchmarks], bool)
+        self.worse = np.array([-1.0 if b.higher_is_better else 1.0 for b in self.benchmarks])
+        self.values = self.empty()
+        for sample in sorted(samples, key=lambda sample: sample.paired):
+            if sample.previous in self.row:
+                self.put(self.values, self.row[sample.previous], sample, BASE, replace=False)
+            self.put(self.values, self.row[sample.commit], sample, HEAD)
+        self.linear = np.zeros(len(self.cases), bool)
+        """Cases that reach zero or less, and so have no logarithm."""
+        for sample in samples:
+            self.linear[self.columns(sample)] |= (sample.outcomes[:, [BASE, HEAD]] <= 0).any(axis=1)
+        self._scale = np.fmax.reduce(np.abs(self.values), axis=0, initial=1e-300)
+
+    def empty(self) -> Floats:
+        return np.full((len(self.commits), len(self.cases)), np.nan)
+
+    def columns(self, sample: Sample) -> Indices:
+        return self._local[sample.columns]
+
+    def put(self, table: Floats, row: int, sample: Sample, side: int, replace: bool = True) -> None:
+        columns, values = self.columns(sample), sample.outcomes[:, side]
+        keep = ~np.isnan(values) & (replace | np.isnan(table[row, columns]))
+        table[row, columns[keep]] = values[keep]
+
+    def scaled(self, values: Floats, columns: Indices | slice = slice(None)) -> Floats:
+        """On the scale where changes add up: the logarithm, or a fraction of the largest value."""
+        linear = self.linear[columns]
+        return np.where(linear, values / self._scale[columns], np.log(np.where(linear, 1.0, values)))
+
+    def unscaled(self, values: Floats, column: int) -> Floats:
+        return np.asarray(values * self._scale[column] if self.linear[column] else np.exp(values))
+
+    def comparison(self, column: int, verdict: Verdict, **outcome: object) -> Comparison:
+        benchmark = self.benchmarks[column]
+        about = {"unit": benchmark.unit, "higher_is_better": benchmark.higher_is_better, "verdict": verdict}
+        return Comparison.model_validate({**dict(self.cases[column]), **about, **outcome})
+
+    def estimate(self, column: int, old: float, size: float, error: float) -> Comparison:
+        """A change, given on the additive scale."""
+        base, head = self.unscaled(np.array([old, old + size]), column).tolist()
+        bounds = np.exp(np.clip([size, size - Z * error, size + Z * error], -700, 700)).tolist()
+        ratios = {} if self.linear[column] else dict(zip(("ratio", "low", "high"), bounds, strict=True))
+        verdict = Verdict.SLOWER if size * self.worse[column] > 0 else Verdict.FASTER
+        return self.comparison(column, verdict, base=base, head=head, **ratios)
+
+
+@dataclass(frozen=True)
+class Change:
+    """One case moved between two rows."""
+
+    column: int
+    before: int
+    after: int
+    size: float
+    """On the additive scale, with worse above zero."""
+    comparison: Comparison
+    window: tuple[int, int]
+    """The change lies after the first of these rows, and no later than the second."""
+    gradual: bool = False
+    source: Sample | None = None
+    """The paired run that measured it directly."""
+
+
+@dataclass
+class Findings:
+    level: Floats
+    error: Floats
+    """Both are commits x cases, on the additive scale."""
+    changes: list[Change] = field(default_factory=list)
+    breaks: dict[int, set[int]] = field(default_factory=lambda: defaultdict(set))
+    """For each column, the rows at which a new workload starts."""
+    markers: list[Marker] = field(default_factory=list)
+    doubts: list[Comparison] = field(default_factory=list)
+    """Cases whose newest value is far out, too recently to call it a step."""
