@@ -12,6 +12,7 @@ from unittest import mock
 
 import pytest
 import torch
+from asv.config import Config
 from asv_runner.discovery import disc_benchmarks
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -269,13 +270,17 @@ def test_device_time_is_the_median_of_the_events_in_seconds(quick):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
-def test_importing_the_suite_starts_no_thread_and_not_cuda():
-    run = python(
-        "-c",
-        "import os; from asv_runner.discovery import disc_benchmarks; list(disc_benchmarks('benchmarks'));"
-        "import torch; print(len(os.listdir('/proc/self/task')), torch.cuda.is_initialized())",
-        CUDA_VISIBLE_DEVICES="",
-    )
+@pytest.mark.parametrize("first", ["benchmarks", "asv_runner.discovery"])
+def test_importing_the_suite_starts_no_thread_and_not_cuda(first):
+    # asv's runner imports numpy before the suite, so there the limit has to come from asv.conf.json.
+    configured = Config.load(ROOT / "asv.conf.json").matrix["env_nobuild"] if first != "benchmarks" else {}
+    script = f"""
+import os, {first}, asv_runner.discovery
+list(asv_runner.discovery.disc_benchmarks("benchmarks"))
+import torch
+print(len(os.listdir("/proc/self/task")), torch.cuda.is_initialized())
+"""
+    run = python("-c", script, CUDA_VISIBLE_DEVICES="", **configured)
     assert run.stdout.split() == ["1", "False"], run.stderr
 
 
