@@ -73,6 +73,12 @@ class Repository:
                 break
         return None
 
+    def is_branch(self, name: str) -> bool:
+        """Whether `name` is a local or remote branch, and not also a tag."""
+        patterns = [f"refs/{kind}/{name}" for kind in ("tags", "heads", "remotes", "remotes/*")]
+        refs = self.run("for-each-ref", "--format=%(refname)", *patterns).split()
+        return name != "HEAD" and patterns[0] not in refs and any(ref.endswith(f"/{name}") for ref in refs)
+
     def revision(self, name: str, label: str | None = None) -> Revision:
         commit = self.find(name)
         if commit is None:

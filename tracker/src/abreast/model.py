@@ -164,6 +164,14 @@ class Report(Record):
     def having(self, *verdicts: Verdict) -> Sequence[Comparison]:
         return [case for case in self.cases if case.verdict in verdicts]
 
+    def checked(self) -> "Report":
+        """Itself, or with an error if it is a whole comparison in which no case gave a value."""
+        if self.error or self.unaffected or self.shard or self.having(Verdict.FAILED):
+            return self
+        if any(case.head is not None for case in self.cases):
+            return self
+        return self.model_copy(update={"error": "nothing was measured: no case ran on the head."})
+
     @property
     def exit_status(self) -> int:
         if self.having(Verdict.FAILED, Verdict.WRONG):

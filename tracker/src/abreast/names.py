@@ -1,5 +1,6 @@
 """Stable names for cases, and choosing cases by name."""
 
+import difflib
 import hashlib
 import re
 from collections import Counter
@@ -55,6 +56,21 @@ def select(cases: Sequence[C], patterns: Sequence[str]) -> list[C]:
         for case in cases
         if case.name in exact or any(r.search(case.name) or r.search(_asv_name(case)) for r in regexes)
     ]
+
+
+def require(cases: Sequence[C], patterns: Sequence[str]) -> list[C]:
+    """Like `select`, where a pattern that picks nothing is a mistake."""
+    if not cases:
+        raise AbreastError("nothing was measured: no benchmarks were found. Check benchmark_dir.")
+    known = {case.name for case in cases}
+    for pattern in patterns:
+        if pattern not in known and not select(cases, [pattern]):
+            near = difflib.get_close_matches(pattern, sorted(known)[:5000], cutoff=0)
+            raise AbreastError(
+                f"nothing was measured: no case matches {pattern!r}. The nearest of {len(known)}:\n  "
+                + "\n  ".join(near)
+            )
+    return select(cases, patterns)
 
 
 def _asv_name(case: Case) -> str:

@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 from abreast import store
 from abreast.errors import AbreastError
 from abreast.git import Repository
+from abreast.model import Revision
 from abreast.settings import Settings
 
 _NAMES = ("asv.conf.json", "asv.conf.jsonc")
@@ -116,3 +117,11 @@ class Project:
         """A path as git names it, if it lies inside the repository."""
         root = self.repository.root
         return path.relative_to(root).as_posix() if path.is_relative_to(root) else None
+
+    @cached_property
+    def working_tree(self) -> Revision:
+        """The checkout as it stands, without asv's own output. A mirror has none, so it gives the branch."""
+        if self.repository.bare:
+            return self.repository.revision(self.branch)
+        outputs = (self.config.env_dir, self.config.results_dir, self.config.html_dir)
+        return self.repository.working_tree([self.path(folder) for folder in outputs])

@@ -42,6 +42,13 @@ def write_text(path: Path, text: str) -> None:
         raise AbreastError(f"cannot write {path}: {error.strerror}.") from None
 
 
+def check_writable(path: Path) -> None:
+    """Refuse now what would fail after minutes of measuring."""
+    nearest = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
+    if path.is_dir() or not (nearest is path or nearest.is_dir()) or not os.access(nearest, os.W_OK):
+        raise AbreastError(f"cannot write {path}: it is a folder, or its folder cannot be written to.")
+
+
 def read_text(path: Path, limit: int = LARGEST_FILE) -> str:
     try:
         if path.stat().st_size > limit:

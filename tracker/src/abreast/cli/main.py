@@ -4,7 +4,11 @@ import sys
 
 import typer
 
+from abreast.cli.compare import compare, merge
 from abreast.cli.history import history
+from abreast.cli.publish import publish
+from abreast.cli.record import record
+from abreast.cli.run import run
 from abreast.errors import AbreastError
 
 app = typer.Typer(
@@ -16,7 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-COMMANDS = [history]
+COMMANDS = [compare, merge, run, record, history, publish]
 for command in COMMANDS:
     app.command()(command)
 

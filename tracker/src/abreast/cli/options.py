@@ -51,3 +51,12 @@ ResultsOption = Annotated[
         "--results", metavar="DIR", help="An asv results folder. Default: the config's results_dir."
     ),
 ]
+BaseArgument = Annotated[
+    str | None,
+    typer.Argument(
+        help="A commit or tag, or a branch for the merge-base with it. Default: the configured branch."
+    ),
+]
+HeadArgument = Annotated[
+    str | None, typer.Argument(help="Default: the working tree, uncommitted edits included.")
+]

@@ -1,0 +1,105 @@
+"""`abreast compare` and `abreast merge`."""
+
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from abreast import accepted, shards, store
+from abreast import compare as comparison
+from abreast.cli import options
+from abreast.errors import AbreastError
+from abreast.model import Report
+from abreast.project import Project
+from abreast.render import markdown, terminal
+from abreast.render.progress_bar import showing_progress
+
+AllOption = Annotated[bool, typer.Option("--all", help="List every case, the unchanged too.")]
+
+
+def compare(
+    base: options.BaseArgument = None,
+    head: options.HeadArgument = None,
+    bench: options.BenchOption = None,
+    threshold: options.ThresholdOption = None,
+    budget: options.BudgetOption = None,
+    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Measure only the Ith of N parts.")] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 if a case is inconclusive.")] = False,
+    if_affected: Annotated[
+        bool,
+        typer.Option("--if-affected", help="Finish at once if only unmeasured files, such as docs, changed."),
+    ] = False,
+    every_case: AllOption = False,
+    json_file: options.JsonOption = None,
+    markdown_file: options.MarkdownOption = None,
+    python: options.PythonOption = None,
+    config: options.ConfigOption = None,
+) -> None:
+    """Measure two revisions side by side.
+
+    Exit status: 0 nothing got worse; 1 something is slower; 2 nothing could be measured; 3 something
+    failed or gave a different answer.
+    """
+    request = comparison.Request(
+        base, head, bench or (), threshold, budget, python, _shard(shard), strict, if_affected
+    )
+    for file in filter(None, (json_file, markdown_file)):
+        store.check_writable(file)
+    try:
+        project = Project.load(config)
+    except AbreastError as error:
+        _finish(Report(started=datetime.now(UTC), error=str(error)), json_file, markdown_file, every_case)
+    with showing_progress() as progress:
+        report = comparison.compare(project, request, progress)
+    try:
+        report = accepted.apply(report, project)
+    except AbreastError as error:
+        report = report.model_copy(update={"error": report.error or str(error)})
+    _finish(report, json_file, markdown_file, every_case)
+
+
+def merge(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="What each shard wrote with --json.")
+    ],
+    every_case: AllOption = False,
+    json_file: options.JsonOption = None,
+    markdown_file: options.MarkdownOption = None,
+) -> None:
+    """Join the shards of one comparison. The exit status is that of `compare`."""
+    parts, problems = {}, []
+    for file in files:
+        try:
+            if str(file) in parts:
+                raise AbreastError(f"{file} is named twice.")
+            parts[str(file)] = store.load(Report, file)
+        except AbreastError as error:
+            problems.append(str(error))
+    _finish(shards.merge(parts, problems), json_file, markdown_file, every_case)
+
+
+def _shard(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    parts = re.fullmatch(r"\s*(\d{1,5})\s*/\s*(\d{1,4})\s*", text)
+    if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
+        raise typer.BadParameter(
+            f"{text!r} is not I/N with I from 1 to N, such as 2/4.", param_hint="--shard"
+        )
+    return int(parts[1]), int(parts[2])
+
+
+def _finish(report: Report, json_file: Path | None, markdown_file: Path | None, every_case: bool) -> NoReturn:
+    try:
+        if json_file:
+            store.save_report(report, json_file)
+        if markdown_file:
+            store.write_text(markdown_file, markdown.render(report))
+    finally:  # On a full disk, the terminal still gets the result.
+        if report.cases or not report.error:
+            terminal.show(report, every_case)
+        if report.error:
+            typer.echo(f"abreast: {report.error}", err=True)
+    raise typer.Exit(130 if report.error == comparison.INTERRUPTED else report.exit_status)

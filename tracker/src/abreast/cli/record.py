@@ -1,0 +1,76 @@
+"""`abreast record`."""
+
+from collections import Counter
+from typing import Annotated
+
+import typer
+from pydantic import ValidationError
+
+from abreast import record as recording
+from abreast import store
+from abreast.cli import options
+from abreast.measure.bench import Bench
+from abreast.model import Run
+from abreast.project import Project
+from abreast.render import terminal, words
+from abreast.render.progress_bar import showing_progress
+from abreast.settings import Settings
+
+
+def record(
+    span: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[RANGE]", help="OLDER..NEWER, or one commit. Default: what the branch has gained."
+        ),
+    ] = None,
+    last: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help=f"The newest N commits. Without it or a range, {recording.CATCH_UP} at most.",
+        ),
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Names this machine or pool of runners in the history.")
+    ] = None,
+    bench: options.BenchOption = None,
+    threshold: options.ThresholdOption = None,
+    budget: options.BudgetOption = None,
+    results: options.ResultsOption = None,
+    python: options.PythonOption = None,
+    config: options.ConfigOption = None,
+) -> None:
+    """Add commits to the history. It skips those that it has, and resumes after an interruption."""
+    project = Project.load(config)
+    settings = project.settings
+    try:
+        label = settings.label if label is None else Settings(label=label).label
+    except ValidationError:
+        raise typer.BadParameter(
+            "use up to 64 letters, digits, spaces and . _ -", param_hint="--label"
+        ) from None
+    folder = results.absolute() if results else project.results
+    store.check_writable(folder / "abreast" / "run")
+    request = recording.Request(
+        folder, label, threshold or settings.threshold, span, last, bench or (), budget or settings.budget
+    )
+    count = 0
+    with showing_progress() as progress, Bench.open(project, python, progress) as place:
+        for run in recording.Recorder(place, request).runs():
+            progress.say(_summary(run))
+            count += 1
+    terminal.say(
+        f"Recorded {words.plural(count, 'commit')} in {folder}." if count else "Nothing new to record."
+    )
+
+
+def _summary(run: Run) -> str:
+    if run.error is not None:
+        return f"Recorded as broken, to be bridged: {run.error}"
+    counts = Counter(case.previous.verdict for case in run.cases)
+    against = run.previous[:7] if run.previous else "itself"
+    return f"{run.revision.short} against {against}: " + ", ".join(
+        f"{n} {verdict}" for verdict, n in counts.most_common()
+    )

@@ -1,0 +1,61 @@
+"""`abreast run`."""
+
+from typing import Annotated
+
+import typer
+
+from abreast import store
+from abreast.cli import options
+from abreast.errors import AbreastError
+from abreast.measure.bench import Bench
+from abreast.project import Project
+from abreast.render import survey_table
+from abreast.render.progress_bar import showing_progress
+from abreast.survey import survey
+
+
+def run(
+    revision: options.HeadArgument = None,
+    bench: options.BenchOption = None,
+    ratio: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME=VALUE,...", help="A ratio's numerator, such as dtype=float16,device=cuda."
+        ),
+    ] = "",
+    over: Annotated[
+        str, typer.Option(metavar="NAME=VALUE,...", help="Its denominator, such as dtype=float32,device=cpu.")
+    ] = "",
+    json_file: options.JsonOption = None,
+    python: options.PythonOption = None,
+    config: options.ConfigOption = None,
+) -> None:
+    """Measure one revision: time, GFLOPS, and ratios between values of a parameter.
+
+    Exit status: 0 measured; 2 nothing could be measured; 3 a case failed.
+    """
+    if bool(ratio) != bool(over):
+        raise typer.BadParameter("--ratio and --over go together.")
+    top, bottom = _values(ratio), _values(over)
+    if json_file:
+        store.check_writable(json_file)
+    project = Project.load(config)
+    chosen = project.repository.revision(revision) if revision else project.working_tree
+    with showing_progress() as progress, Bench.open(project, python, progress) as place:
+        found = survey(place, chosen, bench or (), top, bottom)
+    survey_table.show(found)
+    if json_file:
+        store.write_text(json_file, found.model_dump_json(indent=1) + "\n")
+    if any(row.failed for row in found.cases):
+        raise typer.Exit(3)
+    if all(row.value is None for row in found.cases):
+        raise AbreastError("nothing was measured: every case skips.")
+    if top and not found.ratios:
+        raise AbreastError("no ratio could be measured: one side of each was skipped, or not above zero.")
+
+
+def _values(text: str) -> dict[str, str]:
+    parts = [part.partition("=") for part in text.split(",") if part.strip()]
+    if not all(name.strip() and value.strip() for name, _, value in parts):
+        raise typer.BadParameter(f"{text!r} is not NAME=VALUE, or several of those with commas between.")
+    return {name.strip(): value.strip() for name, _, value in parts}

@@ -1,0 +1,1 @@
+"""Builds revisions and drives pairs of worker processes."""

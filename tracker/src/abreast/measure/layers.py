@@ -1,0 +1,123 @@
+"""Thin virtual environments that hold a few packages and see all those of the one below.
+
+A project's own install command runs in one unchanged, and leaves the environment below as it was.
+"""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import metadata
+from pathlib import Path
+
+from abreast import store
+from abreast.errors import AbreastError
+
+LINK = "zz_abreast.pth"  # Last in order, so that the layer's own editable installs come first.
+_PROBE = """
+import json, platform, sys
+print(json.dumps([platform.python_version(), [p for p in sys.path if p.endswith("-packages")]]))
+"""
+
+
+def clean_environ() -> dict[str, str]:
+    """This process's variables, with asv's rule: PYTHONPATH is dropped, and ASV_PYTHONPATH takes its place."""
+    environ = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    if extra := environ.pop("ASV_PYTHONPATH", None):
+        environ["PYTHONPATH"] = extra
+    return environ
+
+
+def versions(folders: list[str]) -> dict[str, str]:
+    found = reversed(list(metadata.distributions(path=folders)))
+    return {dist.name.lower().replace("_", "-"): dist.version for dist in found if dist.name}
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    python: Path
+
+    @cached_property
+    def _facts(self) -> tuple[str, list[str]]:
+        done = subprocess.run(
+            [self.python, "-c", _PROBE],
+            env=clean_environ(),
+            cwd="/",
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if done.returncode:
+            raise AbreastError(f"{self.python} does not start: {done.stderr.strip()}")
+        version, folders = json.loads(done.stdout.splitlines()[-1])
+        return version, folders
+
+    @property
+    def version(self) -> str:
+        return self._facts[0]
+
+    @property
+    def package_folders(self) -> list[str]:
+        return self._facts[1]
+
+    @cached_property
+    def libraries(self) -> Mapping[str, str]:
+        return versions(self.package_folders)
+
+
+@dataclass(frozen=True)
+class Layer:
+    folder: Path
+
+    @property
+    def python(self) -> Path:
+        return self.folder / "bin" / "python"
+
+    @property
+    def packages(self) -> Path:
+        return next(self.folder.glob("lib/*/site-packages"))
+
+    def create(self, below: Interpreter) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        command = [
+            below.python,
+            "-I",
+            "-m",
+            "venv",
+            *["--without-pip"] * ("pip" in below.libraries),
+            self.folder,
+        ]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise AbreastError(f"cannot make an environment in {self.folder}: {done.stderr.strip()}")
+        self.rest_on(below)
+        for name in ("pip", "pip3"):  # Or these would be found below, and install there.
+            script = self.python.with_name(name)
+            script.write_text(
+                f'#!/bin/sh\nexec {shlex.quote(str(self.python))} -m pip "$@"\n', encoding="utf-8"
+            )
+            script.chmod(0o755)
+
+    def rest_on(self, below: Interpreter) -> None:
+        lines = (f"import site; site.addsitedir({folder!a})\n" for folder in below.package_folders)
+        (self.packages / LINK).write_text("".join(lines), encoding="ascii")
+
+    def seal(self) -> None:
+        store.write_text(self.folder / "contents.json", json.dumps(self._contents()))
+
+    @property
+    def whole(self) -> bool:
+        """Whether it was finished, and no file has since gone or changed size."""
+        try:
+            sealed = json.loads((self.folder / "contents.json").read_bytes())
+            return self.python.exists() and bool(sealed.items() <= self._contents().items())
+        except (OSError, ValueError, AttributeError, StopIteration):
+            return False
+
+    def _contents(self) -> dict[str, int]:
+        files = (path for path in self.packages.rglob("*") if path.suffix != ".pyc" and path.is_file())
+        return {str(path): path.stat().st_size for path in files}

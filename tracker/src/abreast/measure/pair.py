@@ -1,0 +1,163 @@
+"""One sample: new processes for one case, taking turns on the same core."""
+
+import contextlib
+import math
+import os
+import random
+import signal
+import statistics
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from abreast import stats
+from abreast.answers import Answer
+from abreast.measure.lab import Entry, Lab
+from abreast.measure.processes import Worker, WorkerError
+from abreast.trial import Fault, Reading
+
+_BLOCK = 0.0005
+_FEWEST_TURNS = 8
+_PRECISE = 0.005  # Beyond this, the luck of the processes outweighs what more turns could add.
+_LEAST_TIME = 0.1
+_QUICK_START = 0.25
+
+
+@dataclass
+class Manner:
+    """How to start the processes of one case. It is learnt from the first pair."""
+
+    together: bool = False
+    """Both may warm up at once."""
+    apart: bool = False
+    """They never may: the case has failed before."""
+    bare: bool = False
+    """Each imports all its libraries itself, as one that asv spawns does."""
+
+
+@dataclass
+class _Runner:
+    entry: Entry
+    worker: Worker | None = None
+    fault: Fault | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
+    blocks: list[float] = field(default_factory=list)
+
+    @contextlib.contextmanager
+    def trying(self) -> Iterator[None]:
+        try:
+            yield
+        except WorkerError as error:
+            if self.worker:
+                self.worker.close()
+            self.fault, self.worker = error.fault, None
+
+    def ask(self, request: str, **arguments: Any) -> Any:
+        """Only the one that is asked runs: the threads of an idle library may spin."""
+        assert self.worker
+        threaded = self.facts["threads"] > 1 or self.facts.get("parallel")
+        if threaded:
+            self.worker.signal(signal.SIGCONT)
+        reply = self.worker.call(request, self.entry.timeout, **arguments)
+        if threaded:
+            self.worker.signal(signal.SIGSTOP)
+        return reply
+
+    def hear_warm_up(self) -> None:
+        assert self.worker
+        with self.trying():
+            self.facts = self.worker.receive(self.entry.timeout) | self.worker.receive(self.entry.timeout)
+            if self.facts["threads"] > 1:
+                self.worker.signal(signal.SIGSTOP)
+
+    def result(self, value: float | None = None) -> Reading | Fault:
+        if self.fault:
+            return self.fault
+        if value is None:
+            value = statistics.median(self.blocks) if self.blocks else self.facts["value"]
+        answer = self.facts.get("answer")
+        return Reading(value, answer and Answer(**answer), self.facts["flops"], self.facts["bytes"])
+
+
+def measure(
+    lab: Lab, entries: Sequence[Entry], manner: Manner, answers: bool = False
+) -> list[Reading | Fault]:
+    """A reading for each entry, of which there are one or two."""
+    began = time.perf_counter()
+    runners = [_Runner(entry) for entry in entries]
+    order = random.sample(runners, len(runners))
+    seed = random.getrandbits(32)
+    with contextlib.ExitStack() as stack:
+        for runner in order:
+            with runner.trying():
+                runner.worker = stack.enter_context(lab.worker(runner.entry, seed, manner.bare))
+                runner.worker.send("running.first_call", answer=answers)
+                runner.worker.send("running.warm_up")
+                if not manner.together:
+                    runner.hear_warm_up()
+        for runner in order:
+            if runner.worker and manner.together:
+                runner.hear_warm_up()
+        start_up = time.perf_counter() - began
+        timed = [runner for runner in order if runner.worker and "pace" in runner.facts]
+        manner.together = (
+            len(timed) == len(runners)
+            and not manner.apart
+            and start_up < _QUICK_START
+            and not any(r.facts["holds_resources"] or r.facts["parallel"] for r in timed)
+        )
+        if timed:
+            _pin(timed)
+            _take_turns(timed, max(_LEAST_TIME, start_up))
+        for runner in order:
+            if runner.worker and runner.facts["holds_resources"]:
+                with runner.trying():
+                    runner.ask("running.finish")
+    if len(timed) == 2 and not any(runner.fault for runner in runners) and (ratios := _log_ratios(runners)):
+        base = statistics.median(runners[0].blocks)
+        return [runners[0].result(base), runners[1].result(base * math.exp(stats.within_pair(ratios).mean))]
+    return [runner.result() for runner in runners]
+
+
+def _pin(runners: Sequence[_Runner]) -> None:
+    """Two cores of a shared machine are not equally fast. Take one that the system has just found free."""
+    core = runners[-1].facts["core"]
+    if core is not None and not any(runner.facts["parallel"] for runner in runners):
+        for runner in runners:
+            assert runner.worker
+            with contextlib.suppress(OSError):
+                os.sched_setaffinity(runner.worker.pid, {core})
+
+
+def _take_turns(runners: list[_Runner], seconds: float) -> None:
+    paces = [runner.facts["pace"] for runner in runners]
+    # The same number of calls on both sides, unless that would make one side's blocks far too long.
+    numbers = [max(1, round(_BLOCK / (max(paces) if 4 * pace > max(paces) else pace))) for pace in paces]
+    turns = list(zip(runners, numbers, strict=True))
+    deadline = time.perf_counter() + seconds
+    last = None
+    while turns:
+        random.shuffle(turns)
+        for runner, number in turns:
+            with runner.trying():
+                lead_in = runner is not last and runner.facts["pace"] < 4 * _BLOCK
+                runner.blocks.append(runner.ask("running.block", number=number, lead_in=lead_in))
+            last = runner
+        turns = [(runner, number) for runner, number in turns if runner.worker]
+        if time.perf_counter() > deadline or (turns and _precise([runner for runner, _ in turns])):
+            return
+
+
+def _precise(runners: Sequence[_Runner]) -> bool:
+    turns = len(runners[0].blocks)
+    if turns < _FEWEST_TURNS or turns % 4:
+        return False
+    ratios = _log_ratios(runners) if len(runners) == 2 else []
+    return not ratios or stats.within_pair(ratios).error < _PRECISE
+
+
+def _log_ratios(runners: Sequence[_Runner]) -> list[float]:
+    """Empty where a coarse timer gave a block no time at all."""
+    turns = list(zip(*(runner.blocks for runner in runners), strict=True))
+    return [math.log(head / base) for base, head in turns] if all(min(turn) > 0 for turn in turns) else []

@@ -1,0 +1,220 @@
+"""The tracker's end of its child processes. None of them outlives it."""
+
+import contextlib
+import itertools
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from multiprocessing.connection import Connection, Pipe
+from multiprocessing.reduction import send_handle
+from pathlib import Path
+from typing import IO, Any
+
+from abreast.errors import AbreastError
+from abreast.trial import Fault, Trouble
+
+_WORKER = Path(__file__).parents[1] / "worker"
+# Loads the worker package under a name of its own, and puts nothing of the tracker on sys.path.
+_BOOT = """
+import importlib.util, sys
+if sys.path[0] == "": del sys.path[0]
+spec = importlib.util.spec_from_file_location("_abreast", sys.argv.pop(1) + "/__init__.py")
+sys.modules["_abreast"] = importlib.util.module_from_spec(spec)
+importlib.import_module("_abreast.server").Server(int(sys.argv.pop(1))).serve()
+"""
+_PATIENCE = 120.0
+_LONGEST_DETAIL = 4000
+
+
+class WorkerError(Exception):
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault.reason)
+        self.fault = fault
+
+
+def tail(log: Path) -> str:
+    with contextlib.suppress(FileNotFoundError), log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - _LONGEST_DETAIL))
+        return file.read().decode(errors="replace").strip()
+    return ""
+
+
+class Supervisor:
+    """Owns a scratch folder, and a watchdog that cleans up even after `kill -9`."""
+
+    def __init__(self) -> None:
+        self.scratch = Path(tempfile.mkdtemp(prefix="abreast-")).resolve()
+        self._numbers = itertools.count()
+        self._watchdog = subprocess.Popen(
+            [sys.executable, "-I", "-S", _WORKER / "watchdog.py", self.scratch],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            start_new_session=True,
+        )
+
+    def close(self) -> None:
+        self._watchdog.communicate()
+
+    def new_path(self) -> Path:
+        return self.scratch / f"{next(self._numbers):07}"  # Of one length, to keep both sides' memory alike.
+
+    def new_folder(self) -> Path:
+        folder = self.new_path()
+        folder.mkdir()
+        return folder
+
+    def watch(self, group: int) -> None:
+        assert self._watchdog.stdin
+        self._watchdog.stdin.write(b"%d\n" % group)
+
+    def kill(self, group: int) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS refuses for a zombie.
+            os.killpg(group, signal.SIGKILL)
+        self.watch(group)
+
+    def start(
+        self,
+        command: Sequence[str],
+        environ: Mapping[str, str],
+        cwd: Path,
+        log: IO[bytes],
+        keep: Sequence[int] = (),
+    ) -> subprocess.Popen[bytes]:
+        process = subprocess.Popen(
+            command,
+            env=environ,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=keep,
+            start_new_session=True,
+        )
+        self.watch(process.pid)
+        return process
+
+
+class Worker:
+    """A process that answers requests. Leaving its `with` block kills it and all that it started."""
+
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        connection: Connection,
+        pid: int,
+        log: Path,
+        parent: "Worker | subprocess.Popen[bytes]",
+    ) -> None:
+        self.pid = pid
+        self._supervisor, self._connection, self._log, self._parent = supervisor, connection, log, parent
+        self._dead_children: list[int] = []
+
+    @classmethod
+    def start(cls, supervisor: Supervisor, python: Path, environ: Mapping[str, str]) -> "Worker":
+        ours, theirs = Pipe()
+        log = supervisor.new_path()
+        with theirs, log.open("ab") as output:
+            command = [str(python), "-c", _BOOT, str(_WORKER), str(theirs.fileno())]
+            process = supervisor.start(command, environ, supervisor.scratch, output, [theirs.fileno()])
+        return cls(supervisor, ours, process.pid, log, process)
+
+    def fork(self) -> "Worker":
+        if len(self._dead_children) >= 16:
+            self._reap()
+        ours, theirs = Pipe()
+        log = self._supervisor.new_path()
+        with theirs:
+            self.send("fork", log=str(log))
+            with contextlib.suppress(OSError):  # If it has died, `receive` says how.
+                send_handle(self._connection, theirs.fileno(), self.pid)
+        child = Worker(self._supervisor, ours, self.receive(), log, self)
+        self._supervisor.watch(child.pid)
+        child.receive()
+        return child
+
+    @property
+    def alive(self) -> bool:
+        return not self._connection.closed
+
+    def send(self, request: str, /, **arguments: Any) -> None:
+        with contextlib.suppress(OSError):  # If it has died, `receive` says how.
+            self._connection.send_bytes(json.dumps([request, arguments]).encode())
+
+    def receive(self, timeout: float = _PATIENCE) -> Any:
+        try:
+            if not self._connection.poll(timeout):
+                raise self._ended(Trouble.HANG, f"timed out after {timeout:g} s")
+            reply = json.loads(self._connection.recv_bytes())
+        except (EOFError, OSError):
+            raise self._ended(Trouble.ERROR, None) from None
+        if "value" in reply:
+            return reply["value"]
+        reason, detail = (reply[key].encode(errors="replace").decode() for key in ("reason", "detail"))
+        if reply["trouble"] == "foreign":
+            raise AbreastError(
+                f"{reason.partition(': ')[2]}, not from the revision's own build, so both sides could run the "
+                "same code.\nMake install_command install it, or take that copy off the import path."
+            )
+        reason = " ".join(reason[:300].split())
+        if reply["trouble"] == "skip":
+            raise WorkerError(Fault(Trouble.SKIP, reason or "the benchmark skips itself"))
+        raise WorkerError(Fault(Trouble.ERROR, reason, detail[-_LONGEST_DETAIL:]))
+
+    def call(self, request: str, timeout: float = _PATIENCE, /, **arguments: Any) -> Any:
+        self.send(request, **arguments)
+        return self.receive(timeout)
+
+    def signal(self, number: signal.Signals) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, number)
+
+    def close(self) -> None:
+        if not self.alive:
+            return
+        self._supervisor.kill(self.pid)
+        self._connection.close()
+        self._log.unlink(missing_ok=True)
+        if isinstance(self._parent, Worker):
+            self._parent._dead_children.append(self.pid)  # Waiting for each would cost a tenth of the run.
+        else:
+            self._parent.wait()
+
+    def retire(self) -> None:
+        """Close it after collecting its dead children, which a container's first process may never do."""
+        with contextlib.suppress(WorkerError):
+            if self.alive and self._dead_children:
+                self._reap()
+        self.close()
+
+    def __enter__(self) -> "Worker":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _reap(self) -> list[int]:
+        pids, self._dead_children = self._dead_children, []
+        return list(self.call("reap", pids=pids))
+
+    def _ended(self, trouble: Trouble, reason: str | None) -> WorkerError:
+        if not self.alive:
+            return WorkerError(Fault(trouble, "its parent process died"))
+        output = tail(self._log)
+        self.close()
+        if reason is None:
+            parent = self._parent
+            reason = _death(parent._reap()[-1] if isinstance(parent, Worker) else parent.returncode)
+        return WorkerError(Fault(trouble, reason, output))
+
+
+def _death(status: int) -> str:
+    if status >= 0:
+        return f"the process exited with status {status}"
+    name = signal.Signals(-status).name if -status in set(signal.Signals) else f"signal {-status}"
+    return f"killed by {name}" + (", as happens when memory runs out" if name == "SIGKILL" else "")

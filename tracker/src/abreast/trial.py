@@ -1,0 +1,116 @@
+"""All that is known about one case so far, and what follows from it."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+from abreast.answers import Answer
+from abreast.model import Benchmark, Outcome, Verdict
+from abreast.verdict import Rules, Sample, judge
+
+_FEWEST_FOR_WRONG = 3
+
+
+class Trouble(Enum):
+    SKIP = "skips"
+    ERROR = "fails"
+    HANG = "hangs"
+    ABSENT = "is absent"
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why one side gave no value."""
+
+    trouble: Trouble
+    reason: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One side's value from one process."""
+
+    value: float
+    answer: Answer | None = None
+    flops: float | None = None
+    bytes: float | None = None
+
+
+@dataclass
+class Trial:
+    name: str
+    benchmark: Benchmark
+    rules: Rules
+    samples: list[Sample] = field(default_factory=list)
+    seconds: float = 0.0
+    """The time spent on it."""
+    outcome: Outcome = field(
+        default=Outcome(verdict=Verdict.INCONCLUSIVE, reason="the time ran out before it was measured")
+    )
+    suspicion: float = 0.0
+    closed: bool = False
+    flops: float | None = None
+    bytes: float | None = None
+    _dispute: tuple[Answer, Answer] | None = None
+
+    @property
+    def wants_answers(self) -> bool:
+        return not self.samples or self._dispute is not None
+
+    def add(self, base: Reading, head: Reading) -> None:
+        self._hear(base.answer, head.answer)
+        self.flops, self.bytes = head.flops, head.bytes
+        self.samples.append(Sample(base.value, head.value))
+        judgement = judge(self.samples, self.benchmark, self.rules)
+        self.outcome, self.suspicion = judgement.outcome, judgement.suspicion
+        self.closed = self.outcome.verdict is not Verdict.INCONCLUSIVE
+        if self._dispute:
+            # A coin toss agrees with itself too, for a while: this takes as many pairs as any other alarm.
+            self.closed = len(self.samples) >= self.rules.fewest_pairs
+            self.suspicion = float("inf")
+            verdict = Verdict.WRONG if len(self.samples) >= _FEWEST_FOR_WRONG else Verdict.INCONCLUSIVE
+            detail = "base: {}\nhead: {}".format(*(answer.preview for answer in self._dispute))
+            self.outcome = self.outcome.model_copy(
+                update={
+                    "verdict": verdict,
+                    "reason": "the two sides return different answers",
+                    "detail": detail,
+                }
+            )
+
+    def close(self, outcome: Outcome) -> None:
+        self.outcome, self.closed = outcome, True
+
+    def _hear(self, base: Answer | None, head: Answer | None) -> None:
+        """A dispute lasts while the sides differ from each other and each agrees with itself."""
+        if base is None or head is None or base.agrees(head):
+            self._dispute = None
+        elif self._dispute is None:
+            self._dispute = (base, head)
+        elif not (base.agrees(self._dispute[0]) and head.agrees(self._dispute[1])):
+            self._dispute = None
+
+
+def without_ratio(base: Reading | Fault, head: Reading | Fault, own: Reading | Fault) -> Outcome:
+    """The verdict where a side gave no value. `own` is the base running its own benchmark code."""
+    before = next((side.value for side in (base, own) if isinstance(side, Reading)), None)
+    if isinstance(head, Reading):
+        assert isinstance(base, Fault)
+        reason = f"it {base.trouble.value} on the base: {base.reason}"
+        return Outcome(verdict=Verdict.NEW, head=head.value, reason=reason)
+    if head.trouble is Trouble.ABSENT:
+        return Outcome(verdict=Verdict.REMOVED, reason="the head has no such case")
+    if head.trouble is Trouble.SKIP and isinstance(base, Fault):
+        return Outcome(verdict=Verdict.SKIPPED, reason=head.reason)
+    if isinstance(base, Reading) or isinstance(own, Reading):
+        reason = (
+            f"it ran on the base, and now skips: {head.reason}"
+            if head.trouble is Trouble.SKIP
+            else head.reason
+        )
+        return Outcome(verdict=Verdict.FAILED, base=before, reason=reason, detail=head.detail)
+    if own.trouble in (Trouble.ABSENT, Trouble.SKIP):
+        return Outcome(verdict=Verdict.FAILED, reason=f"new and broken: {head.reason}", detail=head.detail)
+    return Outcome(
+        verdict=Verdict.SKIPPED, reason=f"already broken on the base: {head.reason}", detail=head.detail
+    )

@@ -1,0 +1,124 @@
+"""Shrinks a returned value to something small that can be compared with another process's."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import random
+import reprlib
+import sys
+from typing import Any
+
+# Relative to the size of the values. Loose enough for another order of summation or another algorithm.
+TOLERANCES = {"float64": 1e-7, "float32": 1e-3, "float16": 2e-2, "bfloat16": 5e-2}
+_PYTHON_FLOAT = 1e-5  # It is often a float32 result, converted.
+
+_BINS = 256
+_MOST_ITEMS = 1_000_000
+_MOST_SUMS = 4096
+_DEEPEST = 50
+
+
+def fingerprint(value: object, folder: str = "") -> dict[str, Any]:
+    """The fields of an `Answer`. `folder` is the build's own path, which differs between the sides."""
+    walk = _Walk(folder)
+    walk.visit(value, 0)
+    walk.fold_floats()
+    return {
+        "exact": walk.hash.hexdigest(),
+        "sums": walk.sums,
+        "slack": walk.slack,
+        "opaque": walk.opaque,
+        "preview": " ".join(reprlib.Repr().repr(value).split()) if not walk.preview else walk.preview,
+    }
+
+
+class _Walk:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.hash = hashlib.sha256()
+        self.floats: list[float] = []
+        self.sums: list[float] = []
+        self.slack: list[float] = []
+        self.opaque = self.items = 0
+        self.preview = ""
+        self.numpy: Any = sys.modules.get("numpy")
+        self.torch: Any = sys.modules.get("torch")
+
+    def note(self, *parts: object) -> None:
+        self.hash.update(ascii(parts).encode())
+
+    def visit(self, value: Any, depth: int) -> None:
+        self.items += 1
+        if self.items > _MOST_ITEMS or depth > _DEEPEST:
+            return
+        if self.numpy and isinstance(value, self.numpy.generic) and value.dtype.kind in "biu":
+            value = value.item()
+        if value is None:
+            self.note(None)
+        elif isinstance(value, int):
+            self.note(hex(value))
+        elif isinstance(value, str):
+            self.note(value.replace(self.folder, "") if self.folder else value)
+        elif isinstance(value, (bytes, bytearray)):
+            self.hash.update(value)
+        elif isinstance(value, float):
+            self.note("float" if math.isfinite(value) else str(value))
+            self.floats.append(float(value) if math.isfinite(value) else 0.0)
+        elif isinstance(value, complex):
+            self.visit((value.real, value.imag), depth + 1)
+        elif isinstance(value, (list, tuple)):
+            self.note("sequence", len(value))
+            for item in value:
+                self.visit(item, depth + 1)
+        elif isinstance(value, dict):
+            self.visit(sorted(value.items(), key=lambda item: repr(item[0])), depth + 1)
+        elif isinstance(value, (set, frozenset)):
+            self.visit(sorted(value, key=repr), depth + 1)
+        elif self.numpy and isinstance(value, (self.numpy.ndarray, self.numpy.generic)):
+            self.array(self.numpy.asarray(value), str(value.real.dtype), depth)
+        elif self.torch and isinstance(value, self.torch.Tensor) and value.layout is self.torch.strided:
+            dtype = str(value.real.dtype).removeprefix("torch.")
+            value = value.detach().cpu()
+            if self.numpy:
+                self.array((value.float() if dtype == "bfloat16" else value).numpy(force=True), dtype, depth)
+            else:
+                self.visit(value.tolist(), depth + 1)
+        elif type(value).__module__.startswith("pandas") and hasattr(value, "to_numpy"):
+            self.visit(value.to_numpy(), depth + 1)
+        else:
+            self.note("opaque")
+            self.opaque += 1
+
+    def array(self, array: Any, dtype: str, depth: int) -> None:
+        np = self.numpy
+        if depth == 0:
+            self.preview = f"{dtype}{list(array.shape)} starting {array.flat[:4].tolist()}"[:200]
+        self.note("array", array.shape)
+        if array.dtype.kind in "biu":
+            self.hash.update(array.astype(np.int64).tobytes())
+        elif array.dtype.kind not in "fc":
+            self.visit(array.flat[:_MOST_ITEMS].tolist(), depth + 1)
+        elif array.size and len(self.sums) < _MOST_SUMS:
+            flat = (
+                array.astype(complex if array.dtype.kind == "c" else float, order="C").reshape(-1).view(float)
+            )
+            odd = np.flatnonzero(~np.isfinite(flat))
+            self.hash.update(odd.tobytes() + np.sign(np.nan_to_num(flat[odd])).tobytes())
+            flat[odd] = 0
+            bins = min(_BINS, flat.size)
+            rows = np.concatenate([flat, np.zeros(-flat.size % bins)]).reshape(-1, bins)
+            # Random signs, so that errors do not cancel and a change of order shows.
+            signs = np.array(random.Random(0).choices((-1.0, 1.0), k=len(rows)))
+            with np.errstate(all="ignore"):
+                norms = np.sqrt(np.einsum("ij,ij->j", rows, rows))
+                self.sums += np.einsum("i,ij->j", signs, rows).tolist()
+                self.slack += (TOLERANCES.get(dtype, 1e-7) * (norms + norms.mean())).tolist()
+
+    def fold_floats(self) -> None:
+        bins = min(_BINS, len(self.floats))
+        signs = random.Random(0).choices((-1.0, 1.0), k=len(self.floats) // _BINS + 1)
+        columns = [self.floats[start::bins] for start in range(bins)]
+        self.sums += [sum(sign * x for sign, x in zip(signs, column)) for column in columns]
+        # The floor is for a residual, which is all rounding error.
+        self.slack += [_PYTHON_FLOAT * math.hypot(*column) + 1e-12 for column in columns]

@@ -1,0 +1,103 @@
+"""What a process imports: shared libraries before it forks, then one build of the project and no other."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import os
+import site
+import sys
+import threading
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from .server import ForeignImportError
+
+_own: dict[str, Any] = {}
+
+
+class _Finder:
+    """Finds the project's top-level names in `paths`, ahead of editable installs and additions to sys.path."""
+
+    def __init__(self, names: Sequence[str], paths: list[str] | None) -> None:
+        self.names, self.paths, self.asked = set(names), paths, False
+
+    def find_spec(
+        self, name: str, path: object = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name not in self.names:
+            return None
+        self.asked = True
+        spec = PathFinder.find_spec(name, self.paths) if self.paths else None
+        return spec if spec and spec.origin else None  # A namespace package has portions elsewhere too.
+
+
+def preload(packages: list[str], environ: dict[str, str], project: list[str]) -> str | None:
+    """Import libraries for both sides to share. Returns the first that cannot be shared, if any."""
+    importlib.import_module(".running", __package__)
+    watch = _Finder(project, None)
+    sys.meta_path.insert(0, watch)
+    before = {key: os.environ.get(key) for key in environ}
+    os.environ.update(environ)  # Such as thread counts, which libraries read as they load.
+    for package in packages:
+        try:
+            importlib.import_module(package)
+        except BaseException:
+            return package
+        if watch.asked or threading.active_count() > 1:
+            return package
+    sys.meta_path.remove(watch)
+    for key, value in before.items():
+        if value is None:
+            os.environ.pop(key, None)
+        else:
+            os.environ[key] = value
+    gc.freeze()  # A collection would make each worker copy every page of the libraries' objects.
+    return None
+
+
+def activate(
+    folder: str, python: str, packages: str, project: list[str], suite: str, environ: dict[str, str], cwd: str
+) -> None:
+    """Become what the build's own interpreter would be."""
+    from asv_runner._aux import update_sys_path
+
+    os.chdir(cwd)
+    os.environ.update(environ)
+    sys.executable = python
+    sys.prefix = sys.exec_prefix = str(Path(python).parents[1])
+    shared = list(sys.path)
+    for link in sorted(Path(packages).glob("*.pth")):
+        if link.name != "zz_abreast.pth":
+            site.addpackage(packages, link.name, None)
+    own = [packages, *(path for path in sys.path if path not in shared)]
+    first = next((i for i, path in enumerate(shared) if path.endswith("-packages")), len(shared))
+    sys.path[:] = [*shared[:first], *own, *shared[first:]]
+    project = [name for name in project if name != Path(suite).name]
+    sys.meta_path.insert(0, _Finder(project, own))
+    update_sys_path(suite)
+    _own.update(folder=folder, project=project)
+    # In a new process these would be seeded afresh. Left alone, unseeded results would look repeatable.
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()
+    if "torch" in sys.modules:
+        sys.modules["torch"].default_generator.seed()
+
+
+def own_folder() -> str:
+    return str(_own["folder"])
+
+
+def verify() -> None:
+    for name in _own["project"]:
+        file = getattr(sys.modules.get(name), "__file__", None)
+        if file and not Path(file).resolve().is_relative_to(own_folder()):
+            raise ForeignImportError(f"{name!r} was imported from {file}")
+
+
+def thread_count() -> int:
+    tasks = Path("/proc/self/task")
+    return len(list(tasks.iterdir())) if tasks.exists() else threading.active_count()

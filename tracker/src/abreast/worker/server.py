@@ -1,0 +1,97 @@
+"""Answers the tracker's requests on a socket of its own, so that a benchmark's output cannot disturb them."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import importlib
+import json
+import os
+import sys
+import traceback
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
+from typing import Any
+
+_LONGEST_LOG = 1 << 20
+
+
+class ForeignImportError(BaseException):
+    """The project was imported from outside this side's build."""
+
+
+class Server:
+    def __init__(self, handle: int) -> None:
+        self.connection = Connection(handle)
+        self.forking = False
+        os.set_inheritable(handle, False)
+        os.register_at_fork(after_in_child=self._leave)
+        faulthandler.enable()
+
+    def _leave(self) -> None:
+        # A child that kept the socket open would hide this process's death from the tracker.
+        if not self.forking:
+            self.connection.close()
+
+    def serve(self) -> None:
+        while True:
+            try:
+                name, arguments = json.loads(self.connection.recv_bytes())
+            except (EOFError, OSError):
+                os._exit(0)
+            reply = self._answer(name, arguments)
+            if self.connection.closed:  # The benchmark forked, and this is its child.
+                os._exit(0)
+            with contextlib.suppress(Exception):
+                sys.stdout.flush()
+                if os.fstat(1).st_size > _LONGEST_LOG:
+                    os.ftruncate(1, 0)
+            self.connection.send_bytes(json.dumps(reply).encode())
+
+    def _answer(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        """A request names a method of this class, or `module.function` in this package."""
+        module, _, function = name.rpartition(".")
+        try:
+            owner = importlib.import_module(f".{module}", __package__) if module else self
+            return {"value": getattr(owner, function)(**arguments)}
+        except BaseException as error:
+            frames = [f for f in traceback.extract_tb(error.__traceback__) if _is_users(f.filename)]
+            last = traceback.format_exception_only(type(error), error)
+            skipped = type(error).__name__ == "SkipNotImplemented"
+            return {
+                "trouble": "skip"
+                if skipped
+                else "foreign"
+                if isinstance(error, ForeignImportError)
+                else "error",
+                "reason": str(error) if skipped else f"{type(error).__name__}: {error}",
+                "detail": "".join(
+                    ["Traceback (most recent call last):\n", *traceback.format_list(frames), *last]
+                ),
+            }
+
+    def fork(self, log: str) -> int | None:
+        """Start a copy of this process that serves the socket sent next. The copy replies on that socket."""
+        handle = recv_handle(self.connection)
+        self.forking = True
+        child = os.fork()
+        self.forking = False
+        if child:
+            os.close(handle)
+            os.setpgid(child, child)
+            return child
+        self.connection.close()
+        self.connection = Connection(handle)
+        os.set_inheritable(handle, False)
+        output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        os.close(output)
+        return None
+
+    def reap(self, pids: list[int]) -> list[int]:
+        return [os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in pids]
+
+
+def _is_users(filename: str) -> bool:
+    return not any(part in filename for part in (__file__.rpartition("/")[0], "/asv_runner/", "importlib"))
