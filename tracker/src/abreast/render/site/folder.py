@@ -1,0 +1,135 @@
+"""Puts a new site in the place of the old one, whole or not at all, and keeps other people's files."""
+
+import ctypes
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from abreast import store
+from abreast.errors import AbreastError
+
+MANIFEST = "abreast-files.txt"
+
+_OF_ASV = {
+    *("asv.css", "asv.js", "asv_ui.js", "error.html", "graphdisplay.js", "graphs", "index.html"),
+    *("index.json", "info.json", "jquery.flot.axislabels.js", "regressions.css", "regressions.js"),
+    *("regressions.json", "regressions.xml", "summarygrid.js", "summarylist.css", "summarylist.js"),
+    *("swallow.ico", "swallow.png", "vendor"),
+}
+_OF_HOSTING = {".git", ".gitignore", ".gitkeep", ".nojekyll", ".DS_Store", "CNAME"}
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+
+
+@contextmanager
+def replacing(site: Path) -> Iterator[Path]:
+    """An empty folder to fill. It becomes `site` when the block ends without an error."""
+    _refuse_others(site)
+    # Beside the site, since a rename cannot cross file systems.
+    work = site.with_name(f".{site.name}.abreast")
+    work.mkdir(parents=True, exist_ok=True)
+    (work / ".gitignore").write_text("*\n", encoding="utf-8")
+    new, old = work / "new", work / "old"
+    with _turn(work / "lock", site):
+        if old.exists() and not site.exists():  # The last publish was killed between two renames.
+            old.rename(site)
+        _remove(new, old)
+        new.mkdir()
+        try:
+            yield new
+            listing = "".join(f"{name}\n" for name in sorted([MANIFEST, *_entries(new)]))
+            (new / MANIFEST).write_text(listing, encoding="utf-8")
+            if site.exists():
+                _carry_over(site, new)
+                _swap(new, site, old)
+            else:
+                new.rename(site)
+        finally:
+            _remove(new)
+        _remove(old)
+
+
+@contextmanager
+def _turn(path: Path, site: Path) -> Iterator[None]:
+    lock = FileLock(path)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        print(f"Waiting for another `abreast publish` into {site}.", file=sys.stderr, flush=True)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _remove(*folders: Path) -> None:
+    for folder in folders:
+        if folder.exists():
+            shutil.rmtree(folder)
+
+
+def _entries(folder: Path, prefix: str = "") -> Iterator[str]:
+    """Every file and folder below, parents first. Links are not followed."""
+    for entry in list(os.scandir(folder)):
+        yield prefix + entry.name
+        if entry.is_dir(follow_symlinks=False):
+            yield from _entries(Path(entry), f"{prefix}{entry.name}/")
+
+
+def _is_asv_site(site: Path) -> bool:
+    return all((site / name).is_file() for name in ("asv.js", "asv_ui.js", "index.html"))
+
+
+def _refuse_others(site: Path) -> None:
+    if not site.exists():
+        return
+    remedy = "Name a new or empty folder with --output."
+    if not site.is_dir():
+        raise AbreastError(f"{site} is a file, and the site is a folder. {remedy}")
+    if os.path.ismount(site):
+        raise AbreastError(f"{site} is a mount point, so it cannot be replaced. Publish into a folder in it.")
+    others = sorted({entry.name for entry in site.iterdir()} - _OF_HOSTING)
+    if others and MANIFEST not in others and not _is_asv_site(site):
+        raise AbreastError(
+            f"{site} is not a site of abreast or asv, and it holds other files, such as {others[0]!r}. "
+            f"Nothing was changed.\n{remedy}"
+        )
+
+
+def _carry_over(site: Path, new: Path) -> None:
+    """Link into the new site whatever no publish wrote, so that it is in place before and after the swap."""
+    ours = set(store.read_text(site / MANIFEST).splitlines()) if (site / MANIFEST).is_file() else set()
+    of_asv = _OF_ASV if _is_asv_site(site) else set()
+    for name in _entries(site):
+        if name in ours or name.partition("/")[0] in of_asv:
+            continue
+        source, target = site / name, new / name
+        if source.is_dir() and not source.is_symlink():
+            target.mkdir(parents=True, exist_ok=True)
+            shutil.copymode(source, target)
+        elif target.exists():
+            raise AbreastError(
+                f"the new site would overwrite {source}, which abreast did not write. Move that file away."
+            )
+        else:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            os.link(source, target, follow_symlinks=False)
+    shutil.copymode(site, new)
+
+
+def _swap(new: Path, site: Path, old: Path) -> None:
+    if _exchange(new, site):
+        return
+    site.rename(old)
+    new.rename(site)
+
+
+def _exchange(one: Path, other: Path) -> bool:
+    """Swap two folders in one step. Only Linux can, and not on every file system."""
+    call = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    return call is not None and call(_AT_FDCWD, bytes(one), _AT_FDCWD, bytes(other), _RENAME_EXCHANGE) == 0

@@ -1,0 +1,33 @@
+"""A series as a small SVG path, of the same size however long the history is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from abreast.history.model import Floats
+
+_WIDTH, _HEIGHT, _MARGIN, _POINTS = 200, 40, 4, 60
+_LEAST_RANGE = 0.2  # Or the noise of a flat series would fill the height and look like a change.
+
+
+@dataclass(frozen=True)
+class Sparkline:
+    path: str
+    span: tuple[int, int] | None
+    """Where the event lies."""
+
+
+def sparkline(level: Floats, span: tuple[int, int] | None = None) -> Sparkline:
+    known = np.flatnonzero(np.isfinite(level))
+    if not len(known):
+        return Sparkline("", None)
+    bins = np.array_split(known, min(len(known), _POINTS))
+    scale = (_WIDTH - 2 * _MARGIN) / max(len(level) - 1, 1)
+    x = np.array([_MARGIN + scale * (part[0] + part[-1]) / 2 for part in bins])
+    y = np.array([np.sort(level[part])[len(part) // 2] for part in bins])
+    middle = (y.max() + y.min()) / 2
+    extent = max(y.max() - y.min(), _LEAST_RANGE * abs(middle)) or 1.0
+    y = _HEIGHT / 2 - (y - middle) / extent * (_HEIGHT - 2 * _MARGIN)
+    points = " ".join(f"{a:.0f},{b:.1f}" for a, b in zip(x, y, strict=True))
+    marked = (round(_MARGIN + scale * span[0]), round(_MARGIN + scale * span[1])) if span else None
+    return Sparkline(f"M{points}h0", marked)
