@@ -17,7 +17,7 @@ class Cpu(NamedTuple):
 
     @property
     def prefers_numpy_blas(self) -> bool:
-        """torch's BLAS leaves AVX-512 unused on AMD. With more threads, two pools would spin against each other."""
+        """torch's BLAS leaves AVX-512 unused on AMD. But two thread pools spin against each other."""
         return self.amd and self.threads == 1
 
 

@@ -2,13 +2,28 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from opkernels._arguments import Layout, bad, flag, is_channels_last, pair
 from opkernels._arrays import A, accumulator, as_tensor, like
 from opkernels._window import Axis, Padding, image_size, parse_padding, slide
+
+
+class _Operation(NamedTuple):
+    combine: Callable[..., Tensor]
+    reduce: Callable[..., Tensor]
+    neutral: float
+
+
+_MAX = _Operation(torch.maximum, torch.amax, -math.inf)
+_MIN = _Operation(torch.minimum, torch.amin, math.inf)
+_SUM = _Operation(torch.add, torch.sum, 0)
+_SHORT = 8
+"""Up to this length, combining shifted slices beats torch's reduction over so short an axis."""
 
 
 def _windows(x: Tensor, kernel: object, stride: object, padding: object, layout: object) -> dict[int, Axis]:
@@ -26,14 +41,25 @@ def _windows(x: Tensor, kernel: object, stride: object, padding: object, layout:
     return dict(enumerate(axes, start=1 if channels_last else 2))
 
 
-def _pool(x: Tensor, windows: dict[int, Axis], reduce: Callable[[Tensor], Tensor], neutral: float) -> Tensor:
-    """A box is separable: rows first, where memory is contiguous, leaves little for the pass over columns."""
+def _along(x: Tensor, dim: int, axis: Axis, operation: _Operation) -> Tensor:
+    windows = x.unfold(dim, axis.kernel, axis.stride)
+    if not 2 <= axis.kernel <= _SHORT:
+        return operation.reduce(windows, -1)
+    first, second, *others = windows.unbind(-1)
+    y = operation.combine(first, second)
+    for other in others:
+        operation.combine(y, other, out=y)
+    return y
+
+
+def _pool(x: Tensor, windows: dict[int, Axis], operation: _Operation) -> Tensor:
+    """A box is separable. Rows go first: they are contiguous, and leave little for the pass over columns."""
     if not x.numel():
         return x.new_empty([windows[dim].out if dim in windows else size for dim, size in enumerate(x.shape)])
     for dim, axis in windows.items():
         if axis.before or axis.after:
-            x = F.pad(x, (0, 0) * (3 - dim) + (axis.before, axis.after), value=neutral)
-        x = reduce(x.unfold(dim, axis.kernel, axis.stride))
+            x = F.pad(x, (0, 0) * (3 - dim) + (axis.before, axis.after), value=operation.neutral)
+        x = _along(x, dim, axis, operation)
     return x.contiguous()
 
 
@@ -46,9 +72,7 @@ def max_pool2d(
 ) -> A:
     """Return the largest value of each window. `stride` defaults to `kernel`; padding never wins."""
     tensor = as_tensor("x", x)
-    return like(
-        x, _pool(tensor, _windows(tensor, kernel, stride, padding, layout), lambda t: t.amax(-1), -math.inf)
-    )
+    return like(x, _pool(tensor, _windows(tensor, kernel, stride, padding, layout), _MAX))
 
 
 def min_pool2d(
@@ -60,9 +84,7 @@ def min_pool2d(
 ) -> A:
     """Return the smallest value of each window. `stride` defaults to `kernel`; padding never wins."""
     tensor = as_tensor("x", x)
-    return like(
-        x, _pool(tensor, _windows(tensor, kernel, stride, padding, layout), lambda t: t.amin(-1), math.inf)
-    )
+    return like(x, _pool(tensor, _windows(tensor, kernel, stride, padding, layout), _MIN))
 
 
 def avg_pool2d(
@@ -77,12 +99,19 @@ def avg_pool2d(
     """Return the mean of each window. Padding is left out, unless `count_padding` counts it as zeros."""
     tensor = as_tensor("x", x)
     windows = _windows(tensor, kernel, stride, padding, layout)
-    whole = flag("count_padding", count_padding) or not any(a.before or a.after for a in windows.values())
-    wide = accumulator(tensor.dtype)
-    total = _pool(tensor, windows, lambda t: t.sum(-1, dtype=wide), 0)
-    if whole:
-        total /= math.prod(axis.kernel for axis in windows.values())
+    count_padding = flag("count_padding", count_padding)
+    rows, columns = windows.values()
+    padded = any(axis.before or axis.after for axis in (rows, columns))
+    if is_channels_last(layout) and tensor.numel() and not padded:
+        # torch's own kernel is vectorised over channels here, and makes a single pass.
+        mean = F.avg_pool2d(
+            tensor.permute(0, 3, 1, 2), (rows.kernel, columns.kernel), (rows.stride, columns.stride)
+        )
+        return like(x, mean.permute(0, 2, 3, 1).contiguous())
+    total = _pool(tensor.to(accumulator(tensor.dtype)), windows, _SUM)
+    if count_padding or not padded:
+        total /= rows.kernel * columns.kernel
     else:
         ones = total.new_ones([windows[dim].size if dim in windows else 1 for dim in range(4)])
-        total /= _pool(ones, windows, lambda t: t.sum(-1), 0)
+        total /= _pool(ones, windows, _SUM)
     return like(x, total.to(tensor.dtype))

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from opkernels._arguments import Pair
+from opkernels._arrays import without_autocast
 
 
 def _passes(probe: Callable[[], bool]) -> bool:
@@ -42,6 +43,14 @@ def packed_conv(
     return y
 
 
+def packed_conv_planar(
+    x: Tensor, packed: Tensor, bias: Tensor | None, padding: Pair, stride: Pair, dilation: Pair, groups: int
+) -> Tensor:
+    """Convolve [n, c, h, w] tensors that are in that order in memory."""
+    with without_autocast(x):
+        return torch.mkldnn_convolution(x.contiguous(), packed, bias, padding, stride, dilation, groups)
+
+
 def pack_matrix(b: Tensor) -> Tensor:
     packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(b.T.contiguous(), 64)
     return packed
@@ -56,9 +65,12 @@ def packed_matmul(a: Tensor, packed: Tensor) -> Tensor:
 def has_onednn(dtype: torch.dtype) -> bool:
     def probe() -> bool:
         x, one = _ones(1, 2, 3, 3, dtype=dtype), (1, 1)
-        y = packed_conv(x, pack_filters(x, (0, 0), one, one, 1, x.shape), None, (0, 0), one, one, 1)
+        packed = pack_filters(x, (0, 0), one, one, 1, x.shape)
+        sums = [
+            conv(x, packed, None, (0, 0), one, one, 1).item() for conv in (packed_conv, packed_conv_planar)
+        ]
         matrix = _ones(2, 2, dtype=dtype)
-        return y.item() == 18 and bool((packed_matmul(matrix, pack_matrix(matrix)) == 2).all())
+        return sums == [18, 18] and bool((packed_matmul(matrix, pack_matrix(matrix)) == 2).all())
 
     return _passes(probe)
 
@@ -69,7 +81,7 @@ def int8_matmul(a: Tensor, b: Tensor) -> Tensor:
 
 @functools.cache
 def has_exact_int8_matmul() -> bool:
-    """Extremes show a kernel that saturates at 16 bits, as AVX2's does; odd sums past 2**24, one that rounds."""
+    """Extremes expose a kernel that saturates at 16 bits; odd sums past 2**24, one that rounds."""
 
     def probe() -> bool:
         extremes = torch.tensor([[127], [-127], [-128], [1]], dtype=torch.int8, device="cpu").repeat(8, 1089)

@@ -55,7 +55,7 @@ def conv_transpose2d(
     algorithm: str = "auto",
     workspace_limit: int | None = None,
 ) -> A:
-    """The transpose of `conv2d`. Filters are [in, out/groups, kh, kw], or [in, kh, kw, out/groups] for "NHWC".
+    """The transpose of `conv2d`. Filters are [in, out/groups, kh, kw], or [in, kh, kw, out/groups] (NHWC).
 
     `padding` crops the output, and "same" gives size * stride. `output_padding` extends the bottom and right.
     """
@@ -78,7 +78,7 @@ def depthwise_conv2d(
     algorithm: str = "auto",
     workspace_limit: int | None = None,
 ) -> A:
-    """`conv2d` with one group a channel. Filters are [in * multiplier, 1, kh, kw], or [..., kh, kw, 1] for "NHWC"."""
+    """`conv2d` with one group a channel. The multiplier is the filters' count over the channels."""
     channels_last = is_channels_last(layout)
     _, channels, _ = image_size(as_tensor("x", x, DTYPES).shape, channels_last)
     groups = max(channels, 1)

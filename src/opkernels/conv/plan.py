@@ -118,7 +118,7 @@ def _restore(
 
 
 class Conv2d(_Prepared):
-    """`conv2d` with its filters copied now and transformed once. Safe to call from several threads."""
+    """`conv2d` with its filters copied now and transformed once. Threads may share it."""
 
     def __init__(
         self,
@@ -139,7 +139,7 @@ class Conv2d(_Prepared):
 
 
 class ConvTranspose2d(_Prepared):
-    """`conv_transpose2d` with its filters copied now and transformed once. Safe to call from several threads."""
+    """`conv_transpose2d` with its filters copied now and transformed once. Threads may share it."""
 
     def __init__(
         self,

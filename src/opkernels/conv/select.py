@@ -15,8 +15,8 @@ _FEW_PRODUCTS = 2**21
 """Below this many multiplications, the fixed cost of a tuned path outweighs what it saves."""
 _MANY_PIXELS = 400
 _PIXELS_THAT_REPAY_A_TRANSFORM = 2000
-_LARGE_FILTERS = 2**16
-_BEYOND_CACHE = 8 * 2**20
+_LARGE_FILTERS = 2**15
+_LARGE_COPIES = 32 * 2**20
 
 
 class Request(NamedTuple):
@@ -63,14 +63,14 @@ def _winograd(problem: Problem, prepared: bool) -> Iterator[str]:
     spec, cpu = problem.spec, problem.cpu
     # The transforms cost in proportion to in + out channels, and the saving to their product.
     channels = 2 * spec.in_channels * spec.out_channels // (spec.in_channels + spec.out_channels)
-    least = 96 if spec.channels_last else 64
+    least = 128 if cpu.avx512 else 96
     if cpu.amd and cpu.avx512:  # oneDNN is at its best here, and torch's BLAS runs at half its rate.
         least = 128 if cpu.prefers_numpy_blas else 256
     if channels < least or min(problem.rows.out, problem.columns.out) < 4:
         return
     if problem.pixels >= (_MANY_PIXELS if prepared else _PIXELS_THAT_REPAY_A_TRANSFORM):
         yield "winograd"
-    elif prepared and problem.pixels >= 100 and channels >= 2 * least:
+    elif prepared and problem.pixels >= 64:
         yield "winograd2"
 
 
@@ -98,10 +98,12 @@ def _preferences(problem: Problem, prepared: bool) -> Iterator[str]:
     if spec.kernel[1] >= 3 * spec.stride[1] and problem.columns.out >= 32:
         yield "folded"
     # torch's own call packs the filters each time, and converts or reorders the whole image at once.
-    filters = spec.out_channels * spec.taps
+    # Bands cost a further copy, so they pay only when those whole copies are large.
     copied = ALGORITHMS["direct"].workspace(problem)
-    if copied >= _BEYOND_CACHE or (prepared and filters >= _LARGE_FILTERS):
+    large_filters = prepared and spec.out_channels * spec.taps >= _LARGE_FILTERS
+    if copied >= _LARGE_COPIES or (large_filters and spec.channels_last and not copied):
         yield "packed"
+        yield "subpixel"
 
 
 def automatic(problem: Problem, limit: int | None, prepared: bool) -> str:

@@ -59,9 +59,11 @@ def buffer(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
 
 
 class Banded(Algorithm):
-    """One copy pads a band of the input, converts its dtype and makes it channels-last. `compute` does the rest."""
+    """One copy pads a band of the input and converts its dtype and layout. `compute` does the rest."""
 
     tile_rows: ClassVar[int] = 1
+    keeps_planes: ClassVar[bool] = False
+    """Whether an NCHW band stays so in memory. It is always indexed as [n, h, w, c]."""
 
     @classmethod
     def staged_dtype(cls, problem: Problem) -> torch.dtype:
@@ -91,19 +93,26 @@ class Banded(Algorithm):
         super().__init__(problem, weights)
         self._band = self.band(problem)
         self.padding_value = 0
+        self.planar = self.keeps_planes and not problem.spec.channels_last
 
     def compute_scratch(self, band: Band) -> Any:
         return None
 
     @abstractmethod
     def compute(self, staged: Tensor, scratch: Any) -> Tensor:
-        """Convolve a contiguous [n, h, w, c] band with no padding. Rows and columns to spare are dropped."""
+        """Convolve an [n, h, w, c] band with no padding. Rows and columns to spare are dropped."""
 
     def load(self, inside: Tensor, source: Tensor) -> None:
         inside.copy_(source)
 
     def scratch(self) -> tuple[Tensor, Any]:
-        staged = buffer(*self.staged_shape(self.problem, self._band), dtype=self.staged_dtype(self.problem))
+        n, h, w, c = self.staged_shape(self.problem, self._band)
+        dtype = self.staged_dtype(self.problem)
+        staged = (
+            buffer(n, c, h, w, dtype=dtype).permute(0, 2, 3, 1)
+            if self.planar
+            else buffer(n, h, w, c, dtype=dtype)
+        )
         # Nothing writes to the side margins again, so they are filled once.
         left, size = self.problem.columns.before, self.problem.columns.size
         if left:
@@ -127,13 +136,19 @@ class Banded(Algorithm):
         self.load(staged[:, top:bottom, left : left + source.shape[2]], source)
         return staged
 
-    def run(self, x: Tensor, scratch: tuple[Tensor, Any]) -> Tensor:
+    def results(self, x: Tensor, scratch: tuple[Tensor, Any]) -> Iterator[tuple[slice, slice, Tensor]]:
+        """Yield each band's images, output rows and [n, h, w, c] values. The next may overwrite them."""
         problem = self.problem
         whole, rest = scratch
-        y = out = x.new_empty(problem.output_shape)
         if not problem.spec.channels_last:
-            x, out = x.permute(0, 2, 3, 1), y.permute(0, 2, 3, 1)
+            x = x.permute(0, 2, 3, 1)
         for images, rows in each_band(problem, self._band):
             result = self.compute(self._stage(whole, x[images], rows), rest)
-            out[images, rows] = result[:, : rows.stop - rows.start, : problem.columns.out]
+            yield images, rows, result[:, : rows.stop - rows.start, : problem.columns.out]
+
+    def run(self, x: Tensor, scratch: tuple[Tensor, Any]) -> Tensor:
+        y = x.new_empty(self.problem.output_shape)
+        out = y if self.problem.spec.channels_last else y.permute(0, 2, 3, 1)
+        for images, rows, result in self.results(x, scratch):
+            out[images, rows] = result
         return y

@@ -11,6 +11,7 @@ from opkernels.conv.spec import Problem, Weights
 class Folded(OneDnn):
     name = "folded"
     dtypes = (torch.float32, *HALVES)
+    keeps_planes = False  # Only channels-last do the further channels lie where their pixels belong.
 
     @classmethod
     def tile_columns(cls, problem: Problem) -> int:

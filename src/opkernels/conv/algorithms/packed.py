@@ -1,5 +1,6 @@
 """oneDNN, with the filters packed once into the blocks that it reads."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -13,15 +14,11 @@ from opkernels.conv.algorithms.banded import Band, Banded, cached_pixels, fit_ba
 from opkernels.conv.spec import Problem, Weights
 
 
-def _needs_no_staging(problem: Problem, dtype: torch.dtype) -> bool:
-    even = all(a.before == a.after < a.span for a in (problem.rows, problem.columns))
-    return even and problem.spec.channels_last and problem.spec.dtype is dtype
-
-
 class OneDnn(Banded):
     """What the algorithms that hand their bands to oneDNN share."""
 
     working: ClassVar[torch.dtype] = torch.float32
+    keeps_planes = True  # oneDNN reorders planes faster than torch copies them.
 
     @classmethod
     def lacks(cls, problem: Problem) -> str | None:
@@ -40,12 +37,14 @@ class OneDnn(Banded):
         spec = problem.spec
         values = spec.in_channels * spec.stride[0] * spec.stride[1] + spec.out_channels
         # Neighbouring bands copy the rows that they share twice, so a band is tall beside the kernel.
-        pixels = max(2 * cached_pixels(problem, 4 * values), 2 * problem.rows.span * problem.columns.out)
+        pixels = max(4 * cached_pixels(problem, 4 * values), 2 * problem.rows.span * problem.columns.out)
         return fit_band(problem, pixels, (1, cls.tile_columns(problem)))
 
     @classmethod
     def compute_bytes(cls, problem: Problem, band: Band) -> int:
-        return band.pixels * problem.spec.out_channels * cls.working.itemsize
+        result = band.pixels * problem.spec.out_channels
+        reordered = 0 if problem.spec.channels_last else result + math.prod(cls.staged_shape(problem, band))
+        return (result + reordered) * cls.working.itemsize
 
     def pack(self, weights: Weights, parts: Sequence[Tensor], stride: Pair) -> list[Tensor]:
         """Pack each part of the filters. oneDNN picks its blocks by the shape of the input too."""
@@ -67,46 +66,51 @@ class OneDnn(Banded):
         self, x: Tensor, packed: Tensor, bias: Tensor | None, stride: Pair, padding: Pair = (0, 0)
     ) -> Tensor:
         spec = self.problem.spec
-        y = _private.packed_conv(
-            x.permute(0, 3, 1, 2), packed, bias, padding, stride, spec.dilation, spec.groups
-        )
+        convolve = _private.packed_conv_planar if self.planar else _private.packed_conv
+        y = convolve(x.permute(0, 3, 1, 2), packed, bias, padding, stride, spec.dilation, spec.groups)
         return y.permute(0, 2, 3, 1)
 
 
-class Packed(OneDnn):
+class PackedBands(OneDnn):
     name = "packed"
-    dtypes = (torch.float32, *HALVES)
-
-    @classmethod
-    def workspace(cls, problem: Problem) -> int:
-        return 0 if _needs_no_staging(problem, cls.working) else super().workspace(problem)
-
-    @classmethod
-    def band(cls, problem: Problem) -> Band:
-        if _needs_no_staging(problem, cls.working):
-            return Band(problem.batch, problem.rows.out, problem.columns.out)
-        return super().band(problem)
+    dtypes: ClassVar[tuple[torch.dtype, ...]] = (torch.float32, *HALVES)
 
     def __init__(self, problem: Problem, weights: Weights) -> None:
         super().__init__(problem, weights)
         (self._packed,) = self.pack(weights, [weights.oriented(problem)], problem.spec.stride)
         self._bias = None if weights.bias is None else weights.bias.to(self.working).contiguous()
-        self._whole = _needs_no_staging(problem, self.working)
-
-    def scratch(self) -> Any:
-        return None if self._whole else super().scratch()
 
     def compute(self, staged: Tensor, scratch: None) -> Tensor:
         return self.convolve(staged, self._packed, self._bias, self.problem.spec.stride)
 
+
+class Packed(PackedBands):
+    """An input that oneDNN can read as it stands goes in whole, with no copy."""
+
+    @classmethod
+    def _takes_whole(cls, problem: Problem) -> bool:
+        even = all(a.before == a.after < a.span for a in (problem.rows, problem.columns))
+        return even and problem.spec.channels_last and problem.spec.dtype is cls.working
+
+    @classmethod
+    def workspace(cls, problem: Problem) -> int:
+        return 0 if cls._takes_whole(problem) else super().workspace(problem)
+
+    @classmethod
+    def band(cls, problem: Problem) -> Band:
+        if cls._takes_whole(problem):
+            return Band(problem.batch, problem.rows.out, problem.columns.out)
+        return super().band(problem)
+
+    def scratch(self) -> Any:
+        return None if self._takes_whole(self.problem) else super().scratch()
+
     def run(self, x: Tensor, scratch: Any) -> Tensor:
-        if not self._whole:
+        if scratch is not None:
             return super().run(x, scratch)
         problem = self.problem
         padding = problem.rows.before, problem.columns.before
-        return self.convolve(
-            x.contiguous(), self._packed, self._bias, problem.spec.stride, padding
-        ).contiguous()
+        return self.convolve(x, self._packed, self._bias, problem.spec.stride, padding).contiguous()
 
 
 class PackedBfloat16(Packed):

@@ -1,4 +1,4 @@
-"""A 1x1 convolution in NCHW is one matrix product an image, and reads only the pixels that its stride keeps."""
+"""A 1x1 convolution in NCHW is one matrix product an image, over the pixels that its stride keeps."""
 
 import torch
 from torch import Tensor

@@ -13,7 +13,7 @@ from opkernels._blas import multiply_into
 from opkernels.conv.algorithms.banded import Band, Banded, buffer, fit_band
 from opkernels.conv.spec import Problem, Weights
 
-_TILES = 128
+_TILES = 192
 _MOST_BYTES = 24 * 2**20
 
 
