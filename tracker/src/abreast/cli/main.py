@@ -1,10 +1,13 @@
 """The `abreast` command."""
 
+import signal
 import sys
 
 import typer
 
+from abreast.cli.accept import accept
 from abreast.cli.compare import compare, merge
+from abreast.cli.github import comment, deepen, pull_results, push_results
 from abreast.cli.history import history
 from abreast.cli.publish import publish
 from abreast.cli.record import record
@@ -20,7 +23,19 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-COMMANDS = [compare, merge, run, record, history, publish]
+COMMANDS = [
+    compare,
+    merge,
+    run,
+    record,
+    history,
+    publish,
+    accept,
+    comment,
+    deepen,
+    pull_results,
+    push_results,
+]
 for command in COMMANDS:
     app.command()(command)
 
@@ -31,6 +46,7 @@ def _group() -> None:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled job still reports what it has.
     try:
         app()
     except (AbreastError, OSError) as error:

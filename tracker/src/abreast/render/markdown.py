@@ -58,9 +58,9 @@ def render(report: Report) -> str:
         middle += [entry, listing]
     if cut:
         counts = Counter(case.verdict for cause in cut for case in cause.cases)
+        kinds = ", ".join(f"{n:,} {verdict}" for verdict, n in counts.items())
         middle.append(
-            f"**Cut to fit:** {words.plural(len(cut), 'more cause')} "
-            f"({', '.join(f'{n:,} {verdict}' for verdict, n in counts.items())}). The JSON report has them all."
+            f"**Cut to fit:** {words.plural(len(cut), 'more cause')} ({kinds}). The JSON report has them all."
         )
     if found and (unchanged := report.having(Verdict.UNCHANGED)):
         bottom.append(_listing(words.plural(len(unchanged), "unchanged case"), unchanged, room))

@@ -1,0 +1,65 @@
+"""The commands that the workflows run: `comment`, `deepen`, `pull-results` and `push-results`."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from abreast.errors import AbreastError
+from abreast.git import Repository
+from abreast.github import event, remote
+from abreast.model import Report
+from abreast.render.words import plural
+
+FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="The results folder.")]
+BranchOption = Annotated[str, typer.Option(metavar="NAME", help="The branch of origin that holds results.")]
+_BRANCH = "benchmark-results"
+
+
+def comment(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="What `compare` or `merge` wrote with --json.")
+    ],
+    pr: Annotated[
+        int | None, typer.Option(min=1, metavar="NUMBER", help="Default: the one that started this job.")
+    ] = None,
+) -> None:
+    """Post a comparison as the pull request's one comment, or update it."""
+    # Imported here, so that other commands do not wait for the GitHub client.
+    from abreast.github.comment import post
+
+    target = event.current() if pr is None else event.Target(number=pr)
+    try:
+        report = event.checked_report(file, target)
+    except AbreastError as error:
+        # On one line: the runner obeys log lines that start with "::", and this can quote a fork's text.
+        problem = " ".join(str(error)[:1_000].split()).replace("##[", "## [")
+        if pr is None:  # Or else the verdict on an earlier commit would stand.
+            print(post(Report(started=datetime.now(UTC), error=f"No usable report: {problem}"), target))
+        raise AbreastError(problem) from None
+    print(post(report, target))
+
+
+def deepen(branch: Annotated[str, typer.Argument(metavar="BRANCH", help="A branch of origin.")]) -> None:
+    """Fetch the history of HEAD and BRANCH into a shallow clone."""
+    remote.deepen(Repository.around(Path.cwd()), branch)
+
+
+def pull_results(folder: FolderArgument, branch: BranchOption = _BRANCH) -> None:
+    """Copy the results branch into a folder, keeping what is there."""
+    count = _results(folder, branch).pull()
+    print(f"Pulled {plural(count, 'file')} from {branch}." if count else f"{branch} has no results yet.")
+
+
+def push_results(folder: FolderArgument, branch: BranchOption = _BRANCH) -> None:
+    """Add a folder's new results to the results branch. Jobs that race all land."""
+    count = _results(folder, branch).push()
+    print(f"Pushed {plural(count, 'file')} to {branch}." if count else f"{branch} has these results already.")
+
+
+def _results(folder: Path, branch: str) -> remote.ResultsBranch:
+    repository, folder = Repository.around(Path.cwd()), folder.resolve()
+    if repository.root.is_relative_to(folder):
+        raise AbreastError(f"{folder} holds the whole checkout. Name a folder that holds only results.")
+    return remote.ResultsBranch(repository, branch, folder)
