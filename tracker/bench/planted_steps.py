@@ -100,8 +100,9 @@ def main() -> None:
     if not planted:
         parser.error(f"{args.results} needs at least two benchmarks with 30 results each")
     print(
-        f"{len(counts)} trials: found {found} of {planted} planted steps ({found / planted:.1%}), {exact} at the "
-        f"very commit; {false} false or misplaced ({30 * false / planted:.2f} for 30 planted)"
+        f"{len(counts)} trials: found {found} of {planted} planted steps ({found / planted:.1%}), "
+        f"{exact} at the very commit; "
+        f"{false} false or misplaced ({30 * false / planted:.2f} for 30 planted)"
     )
 
 

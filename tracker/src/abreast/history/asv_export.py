@@ -38,11 +38,16 @@ def export(run: Run, results: Path) -> None:
     suite = _existing(results / "benchmarks.json")
     for name, own in cases.items():
         benchmark = run.benchmarks.get(name, Benchmark())
-        params = {
-            key: list(dict.fromkeys([*benchmark.params.get(key, []), *(case.params[key] for case in own)]))
-            for key in own[0].params
-        }
-        table[name] = _row(run, own, params, benchmark.version or None, table.get(name, {}))
+        old = table.get(name, {})
+        if old.get("version") != (benchmark.version or None) or len(old.get("params", ())) != len(
+            own[0].params
+        ):
+            old = {}
+        params = {}
+        for index, key in enumerate(own[0].params):
+            values = [*benchmark.params.get(key, []), *(old["params"][index] if old else [])]
+            params[key] = list(dict.fromkeys(values + [case.params[key] for case in own]))
+        table[name] = _row(run, own, params, benchmark.version or None, old)
         suite[name] = {
             **suite.get(name, {}),
             "name": name,
@@ -90,7 +95,7 @@ def _row(
 ) -> dict[str, Any]:
     """To asv, null is a failure and NaN a skip. Cases that only another tier ran keep their values."""
     values = {}
-    if old.get("version") == version and old.get("result"):
+    if old.get("result"):
         values = dict(zip(itertools.product(*old["params"]), old["result"], strict=False))
     for case in cases:
         missing = None if case.previous.verdict is Verdict.FAILED else math.nan

@@ -24,7 +24,7 @@ def build_history(
     triage: Triage | None = None,
     shallow: bool = False,
 ) -> History:
-    """`branch` is its first-parent line, oldest first. Without it, commits are in the order of their dates."""
+    """`branch` is its first-parent line, oldest first. Without it, commits are in date order."""
     if not results.is_dir():
         raise AbreastError(
             f"there is no folder {results}.\nRun `abreast record`, or name one with --results."

@@ -47,11 +47,12 @@ def _follow(changes: list[Change], smallest: float) -> list[_Fate]:
         repaid = 0.0
         for index, before in list(standing.items()):
             size = fates[index].change.size
-            if size * change.size < 0 and (total - before) / size < min(0.5, max(0.25, smallest / abs(size))):
-                if abs(total - before) < max(smallest, 0.1) or (total - before) * size < 0:
-                    fates[index] = _Fate(fates[index].change, change.after)
-                    repaid += max(size, 0)
-                    del standing[index]
+            # Back within the threshold, or nearly all the way for a large change; never by only half.
+            allowed = min(abs(size) / 2, max(smallest, min(abs(size) / 4, 0.1)))
+            if size * change.size < 0 and (total - before) * math.copysign(1, size) < allowed:
+                fates[index] = _Fate(fates[index].change, change.after)
+                repaid += max(size, 0)
+                del standing[index]
         if not repaid or -change.size - repaid > max(smallest, repaid / 4):
             standing[len(fates)] = total - change.size - repaid
             fates.append(_Fate(change))
@@ -85,10 +86,11 @@ def _same_cause(table: Table, group: list[_Fate], change: Change) -> bool:
     if change.gradual:
         shared = min(lead.after, change.after) - max(lead.before, change.before)
         fits = 2 * shared >= change.after - change.before
-    elif change.before < lead.before and (change.after > lead.after or change.source):
-        # Measured only across a wider range, such as by a slower tier: the same cause only if it is akin.
+    elif abs(change.after - lead.after) > 3 or (change.source and change.before < lead.before):
+        # Placed only roughly, through noise or by a slower tier: the same cause only if it is akin.
         module = table.cases[change.column].benchmark.partition(".")[0]
         fits = any(table.cases[f.change.column].benchmark.partition(".")[0] == module for f in group)
+        fits |= len(group) >= 3 and not change.source
     else:
         fits = True
     return fits and all(fate.change.column != change.column for fate in group)

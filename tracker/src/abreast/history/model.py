@@ -32,7 +32,7 @@ class Series:
     values: Floats
     """As measured, on whichever runner the commit drew."""
     level: Floats
-    """With the runner taken out, in the same unit: the ratio of two entries is the change between two commits."""
+    """With the runner taken out, in the same unit: two entries' ratio is the change between them."""
     low: Floats
     high: Floats
     """The band around `level`."""
@@ -135,7 +135,7 @@ class Latest:
     total: int
     """Cases that gave a value, out of those that were tried."""
     problems: list[Comparison] = field(default_factory=list)
-    """Cases that are `wrong`, `failed`, `inconclusive` or `skipped`, in that order, each with its `reason`."""
+    """Cases that are `wrong`, `failed`, `inconclusive` or `skipped`, in that order, with a `reason`."""
     error: str | None = None
     """Why the commit does not build."""
 

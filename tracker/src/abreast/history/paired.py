@@ -10,6 +10,7 @@ from scipy import ndimage
 from abreast.history.chain import Chain
 from abreast.history.model import Floats
 from abreast.history.samples import BASE, HEAD, HIGH, LOW, RATIO, Indices, Sample
+from abreast.history.steps import best_ramp
 from abreast.history.table import Change, Findings, Table
 from abreast.model import Verdict
 
@@ -81,8 +82,8 @@ def analyse_paired(table: Table, samples: Sequence[Sample], threshold: float) ->
             changes |= _taken_back(track, changes)
             for i, j, drift in list(_drifts(track, changes, smallest, bar)):
                 # A few of a creep's small steps pass the threshold by chance.
-                small = [k for k in changes if i < k <= j and 0 < changes[k].size * drift * table.worse[column]
-                         and abs(changes[k].size) < 2 * smallest]  # fmt: skip
+                sign = math.copysign(1, drift * table.worse[column])
+                small = [k for k in changes if i < k <= j and 0 < changes[k].size * sign < 2 * smallest]
                 drift += sum(changes.pop(k).size for k in small) * table.worse[column]
                 found.changes.append(track.change(i, j, drift))
         found.changes += changes.values()
@@ -135,14 +136,16 @@ def _drifts(
     if len(scores) >= 20:  # The runs' own intervals may be wider or narrower than their real scatter.
         bar *= float(np.clip(np.quantile(np.abs(scores - np.median(scores)), 0.9) / 1.645, 0.5, 3))
     for i, j in _swings(track, calm, smallest, bar):
-        i, j = _trim(calm, i, j, track.error(i, j))
-        drift = float(calm[j] - calm[i])
+        first, last, _, drift, _, _ = best_ramp(rest[i : j + 1], 0, j - i)  # Without the swing's flat ends.
+        if abs(drift) < smallest:
+            continue
+        i, j = i + first, i + last
         jumps = np.diff(rest[i : j + 1]) / drift
         k = i + 1 + int(jumps.argmax())
         if jumps.max() > 0.7:  # One step after all: across a gap, or in a run that could not decide.
             i, j = k - 1, k
         # The chain does not depend on the anchor, so it is a second witness wherever it is whole.
-        if abs(drift) >= smallest and not links[i + 1 : j + 1].sum() / drift < 0.3:
+        if not links[i + 1 : j + 1].sum() / drift < 0.3:
             yield i, j, drift
 
 
@@ -170,14 +173,6 @@ def _swings(track: _Track, series: Floats, smallest: float, bar: float) -> Itera
             direction, low = -1, k
     if direction:
         yield min(low, high), max(low, high)
-
-
-def _trim(series: Floats, i: int, j: int, error: float) -> tuple[int, int]:
-    """Leaves out the flat ends of a swing."""
-    progress = (series[i : j + 1] - series[i]) / (series[j] - series[i])
-    slack = min(0.2, 2 * error / abs(series[j] - series[i]))
-    end = int(np.argmax(progress >= 1 - slack))
-    return i + int(np.flatnonzero(progress[:end] <= slack)[-1]), i + end
 
 
 def _to_units(track: _Track, found: Findings) -> None:

@@ -33,7 +33,7 @@ def runner_effect(logs: Floats, votes: Floats, smallest: float) -> Floats:
 
 
 def _all_steps(table: Floats, smallest: float) -> list[list[Step]]:
-    return [find_steps(column[~np.isnan(column)], smallest) for column in table.T]
+    return [find_steps(column[~np.isnan(column)], smallest, ramps=False) for column in table.T]
 
 
 def _project(logs: Floats, effect: Floats, votes: Floats, count: int) -> tuple[Floats, Floats]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage, special
 
 from abreast.history.model import Floats
@@ -49,15 +50,18 @@ def spread(series: Floats) -> float:
     return max(QUIETEST, float(np.quantile(np.abs(np.diff(series)), 0.68)) / math.sqrt(2))
 
 
-def find_steps(series: Floats, smallest: float) -> list[Step]:
+def find_steps(series: Floats, smallest: float, ramps: bool = True) -> list[Step]:
     """The changes of at least `smallest` that chance does not explain. The series has no NaN."""
     if len(series) < 2 * SHORTEST or np.ptp(series) < smallest:
         return []
     noise = spread(series)
     middle = ndimage.median_filter(series, 2 * SHORTEST - 1, mode="mirror")
-    calm = np.clip(series, middle - 2 * noise, middle + 2 * noise)
-    cuts = _prune(series, calm, _propose(calm, noise, smallest / 3), noise, smallest / 3)
-    steps = [_locate(series, calm, *bounds, noise) for bounds in zip(cuts, cuts[1:], cuts[2:], strict=False)]
+    calm = series.clip(middle - 2 * noise, middle + 2 * noise)
+    stair = smallest / 3 if ramps else smallest
+    cuts = _prune(series, calm, _propose(calm, noise, stair), noise, stair)
+    steps = [_locate(series, calm, a, b, c, noise) for a, b, c in zip(cuts, cuts[1:], cuts[2:], strict=False)]
+    if not ramps:
+        return steps
     found: list[Step] = []
     start = 0
     for end in range(1, len(steps) + 1):
@@ -108,9 +112,12 @@ def _prune(series: Floats, calm: Floats, cuts: list[int], noise: float, smallest
         start, end = cuts[index - 1], cuts[index + 1]
         cuts[index] = start + SHORTEST + int(_misfit(calm[start:end]).argmin())
         left, right = series[start : cuts[index]], series[cuts[index] : end]
-        size, error = _difference(left, right, noise)
-        needed = -special.stdtrit(end - start - 2, _CHANCE) if end - start > 30 else 7.0
-        return float(min(abs(size) / error / needed, abs(size) / smallest, _separation(left, right)))
+        size = abs(_level(right, noise) - _level(left, noise))
+        # Clipping no closer than the step keeps a second mode of that size in the error.
+        error = _error(left, right, noise, max(2 * noise, size))
+        needed = min(7.0, -special.stdtrit(end - start - 2, _CHANCE))
+        score = min(size / error / needed, size / smallest)
+        return float(score if score < 1 else min(score, _separation(left, right)))
 
     strengths = [strength(index) for index in range(1, len(cuts) - 1)]
     while strengths and min(strengths) < 1:
@@ -128,23 +135,24 @@ def _misfit(series: Floats) -> Floats:
     return np.asarray(-(sums**2) * len(series) / (places * (len(series) - places)))
 
 
-def _difference(left: Floats, right: Floats, noise: float) -> tuple[float, float]:
-    """The difference of two levels, and its standard error."""
-    centres = np.median(left), np.median(right)
-    # Clipping no closer than the step keeps a second mode of that size in the error.
-    reach = max(2 * noise, abs(centres[1] - centres[0]))
-    left, right = (np.clip(x, c - reach, c + reach) for x, c in zip((left, right), centres, strict=True))
-    rest = np.concatenate([left - left.mean(), right - right.mean()])
+def _error(left: Floats, right: Floats, noise: float, reach: float) -> float:
+    """The standard error of the difference of two levels, with outliers pulled in to `reach`."""
+    sides = [(side - _middle(side)).clip(-reach, reach) for side in (left, right)]
+    rest = np.concatenate([side - side.sum() / len(side) for side in sides])
     variance = max(float(rest @ rest) / (len(rest) - 2), (noise / 2) ** 2)
     # Runs that resemble their neighbours carry less evidence than their number suggests.
-    alike = float(np.clip(rest[1:] @ rest[:-1] / len(rest) / variance, 0, 0.6))
-    variance *= (1 + alike) / (1 - alike)
-    return _level(right, noise) - _level(left, noise), math.sqrt(variance * (1 / len(left) + 1 / len(right)))
+    alike = min(max(float(rest[1:] @ rest[:-1]) / len(rest) / variance, 0), 0.6)
+    return math.sqrt(variance * (1 + alike) / (1 - alike) * (1 / len(left) + 1 / len(right)))
+
+
+def _middle(values: Floats) -> float:
+    ordered = np.sort(values)  # On short arrays, several times quicker than np.median.
+    return float(ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
 
 
 def _level(values: Floats, noise: float) -> float:
-    centre = np.median(values)
-    return float(np.clip(values, centre - 2 * noise, centre + 2 * noise).mean())
+    centre = _middle(values)
+    return float(values.clip(centre - 2 * noise, centre + 2 * noise).sum()) / len(values)
 
 
 def _separation(left: Floats, right: Floats) -> float:
@@ -171,7 +179,7 @@ def _locate(series: Floats, calm: Floats, start: int, cut: int, end: int, noise:
     variance = max(noise**2, float(np.concatenate([calm[start:cut] - old, calm[cut:end] - new]).var()))
     near = start + 1 + np.flatnonzero(misfit <= misfit.min() + _PLAUSIBLE * variance)
     window = min(cut, int(near[0])), max(cut, int(near[-1]))
-    return Step(cut - 1, cut, old, new, _difference(left, right, noise)[1], window)
+    return Step(cut - 1, cut, old, new, _error(left, right, noise, 4 * noise), window)
 
 
 def _with_ramps(series: Floats, steps: list[Step], cuts: list[int], noise: float) -> list[Step]:
@@ -180,11 +188,13 @@ def _with_ramps(series: Floats, steps: list[Step], cuts: list[int], noise: float
         return []
     start, end = cuts[0], cuts[-1]
     stairs = sum(float(series[a:b].var()) * (b - a) for a, b in pairwise(cuts))
-    first, last, old, new, misfit = _ramp(series[start:end], cuts[1] - 1 - start, cuts[-2] - start)
+    first, last, old, size, misfit, leverage = best_ramp(
+        series[start:end], cuts[1] - 1 - start, cuts[-2] - start
+    )
     variance = max(noise**2, min(stairs, misfit) / (end - start))
     if last - first > 2 * SHORTEST and stairs - misfit > _RAMP_GAIN * variance * (2 - len(steps)):
-        error = math.sqrt(variance * (1 / (first + 1) + 1 / (end - start - last)))
-        return [Step(start + first, start + last, old, new, error, (start + last, start + last))]
+        error = math.sqrt(variance * leverage)
+        return [Step(start + first, start + last, old, old + size, error, (start + last, start + last))]
     if len(steps) == 1:
         return steps
     big = max(range(len(steps)), key=lambda index: abs(steps[index].size))
@@ -195,23 +205,28 @@ def _with_ramps(series: Floats, steps: list[Step], cuts: list[int], noise: float
     ]
 
 
-def _ramp(series: Floats, first: int, last: int) -> tuple[int, int, float, float, float]:
-    """The best flat, sloped, flat line near those corners: its corners, levels and squared error."""
+def best_ramp(series: Floats, first: int, last: int) -> tuple[int, int, float, float, float, float]:
+    """The best flat, sloped, flat line near those corners.
+
+    Returns its corners, its old level, its size, its squared error, and the size's variance for unit noise.
+    """
     count, centred = len(series), series - series.mean()
     sums = np.concatenate([[0], np.cumsum(centred)])
     moments = np.concatenate([[0], np.cumsum(centred * np.arange(count))])
 
-    def explained(a: Floats | int, b: Floats | int) -> tuple[Floats, Floats, Floats]:
-        a, b = np.broadcast_arrays(a, b)
-        i, j, width = a.astype(int), b.astype(int), b - a
-        cross = (moments[j] - moments[i] - a * (sums[j] - sums[i])) / width - sums[j]
+    def explained(a: NDArray[np.intp] | int, b: NDArray[np.intp] | int) -> tuple[Floats, Floats, Floats]:
+        width = np.subtract(b, a, dtype=float)
+        cross = (moments[b] - moments[a] - a * (sums[b] - sums[a])) / width - sums[b]
         total = (width - 1) / 2 + count - b
         square = (width - 1) * (2 * width - 1) / (6 * width) + count - b - total**2 / count
         return cross**2 / square, cross / square, total / count
 
-    for _ in range(8):
-        first = int(explained(np.arange(last, dtype=float), last)[0].argmax())
-        last = first + 1 + int(explained(first, np.arange(first + 1, count, dtype=float))[0].argmax())
+    for _ in range(12):
+        corners = first, last
+        first = int(explained(np.arange(last), last)[0].argmax())
+        last = first + 1 + int(explained(first, np.arange(first + 1, count))[0].argmax())
+        if corners == (first, last):
+            break
     gain, size, share = map(float, explained(first, last))
     old = float(series.mean()) - size * share
-    return first, last, old, old + size, float(centred @ centred) - gain
+    return first, last, old, size, float(centred @ centred) - gain, size**2 / gain

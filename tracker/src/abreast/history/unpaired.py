@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from abreast.history.table import Change, Findings, Table, Z
 from abreast.model import Verdict
 
 _FEWEST_FOR_EVERYTHING = 3
+_LONGEST_DIP, _DEEPEST_DIP = 10, 0.12
 
 
 def analyse_unpaired(table: Table, samples: Sequence[Sample], threshold: float) -> Findings:
@@ -38,9 +40,8 @@ def analyse_unpaired(table: Table, samples: Sequence[Sample], threshold: float) 
         steps = find_steps(series, smallest)
         rest = series - fit(steps, len(rows))
         found.error[rows, column] = spread(rest) if len(rows) > SHORTEST else np.nan
-        suspects = [row for row, size in shifts if shared[column]]
-        for step in steps:
-            reach = [row for row, size in shifts if row in suspects and abs(step.size) < 3 * abs(size)]
+        for step in _without_dips(steps, table.worse[column], smallest):
+            reach = [row for row, size in shifts if shared[column] and abs(step.size) < 3 * abs(size)]
             if (place := _at(step, rows, edits[case.benchmark])) is not None:
                 found.breaks[column].add(int(rows[place]))
             elif (place := _at(step, rows, swaps + reach)) is not None:
@@ -64,6 +65,16 @@ def analyse_unpaired(table: Table, samples: Sequence[Sample], threshold: float) 
         if rows[-1] == len(values) - 1 and all(row <= recent for row in swaps + edits[case.benchmark]):
             _doubt(table, found, column, float(series[-1]), rest, smallest)
     return found
+
+
+def _without_dips(steps: list[Step], worse: float, smallest: float) -> list[Step]:
+    """A few slightly better runs in a row are a lucky draw of runners, and their end is no regression."""
+    dips: set[Step] = set()
+    for down, up in pairwise(steps):
+        brief = up.after - down.after <= _LONGEST_DIP and -_DEEPEST_DIP < down.size * worse < 0
+        if brief and abs(down.size + up.size) < smallest and down not in dips:
+            dips |= {down, up}
+    return [step for step in steps if step not in dips]
 
 
 def _at(step: Step, rows: Indices, boundaries: list[int]) -> int | None:

@@ -119,10 +119,9 @@ def _headline(history: History) -> str:
 def _status(line: Line) -> str:
     latest = line.latest
     when = f", measured {latest.measured:%Y-%m-%d}" if latest.measured else ""
-    return (
-        f"{line.label}: {words.plural(len(line.commits), 'commit')}, {'paired' if line.paired else 'unpaired'}; "
-        f"{latest.ran:,} of {words.plural(latest.total, 'case')} ran at {latest.commit[:7]}{when}"
-    )
+    size = f"{words.plural(len(line.commits), 'commit')}, {'paired' if line.paired else 'unpaired'}"
+    ran = f"{latest.ran:,} of {words.plural(latest.total, 'case')} ran at {latest.commit[:7]}"
+    return f"{line.label}: {size}; {ran}{when}"
 
 
 def _problems(line: Line, several: bool, everything: bool) -> Iterator[str]:
@@ -149,7 +148,11 @@ def _event(
     title = event.status.upper()
     if event.kind is Kind.IMPROVEMENT:
         title = "IMPROVED"
-    parts = [event.scope.title, words.change(case, case.unit), event.scope.where]
+    names = list(dict.fromkeys(case.benchmark for case in event.cases))
+    subject = event.scope.title
+    if len(subject) > 80 and len(names) > 1:
+        subject = words.plural(len(names), "benchmark")
+    parts = [subject, words.change(case, case.unit), event.scope.where]
     if len(event.cases) > 1:
         parts.append(words.plural(len(event.cases), "case"))
     lines = f" [{'; '.join([event.line, *event.also])}]" if several else ""
