@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from abreast import names, revisions, shards
 from abreast.errors import AbreastError
+from abreast.explain.run import add_hotspots
 from abreast.measure.bench import Arena, Bench
 from abreast.measure.contest import Contest
 from abreast.model import Report
@@ -28,6 +30,7 @@ class Request:
     shard: tuple[int, int] | None = None
     strict: bool = False
     if_affected: bool = False
+    explain: bool = False
 
 
 def compare(project: Project, request: Request, progress: Progress) -> Report:
@@ -35,7 +38,7 @@ def compare(project: Project, request: Request, progress: Progress) -> Report:
     began, settings = time.monotonic(), project.settings
     threshold = request.threshold or settings.threshold
     report = Report(started=datetime.now(UTC), threshold=threshold, strict=request.strict)
-    contest = error = None
+    contest = explained = error = None
     try:
         choice = revisions.choose(project, request.base, request.head)
         report = report.model_copy(update={"base": choice.base, "head": choice.head, "notes": choice.notes})
@@ -54,12 +57,15 @@ def compare(project: Project, request: Request, progress: Progress) -> Report:
             report = report.model_copy(update={"shard": shard, "notes": notes, "machines": machines})
             contest = Contest(bench, arena, cases, rules)
             contest.run(request.budget or settings.budget)
+            if request.explain:
+                explained, troubles = add_hotspots(bench, nullcontext(arena), contest.results())
+                report = report.model_copy(update={"notes": [*report.notes, *troubles]})
     except KeyboardInterrupt:
         error = INTERRUPTED
     except (AbreastError, OSError) as problem:
         error = str(problem)
     found = {
-        "cases": contest.results() if contest else [],
+        "cases": explained or (contest.results() if contest else []),
         "seconds": time.monotonic() - began,
         "error": error,
     }

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from abreast import names, store
 from abreast.errors import AbreastError, BuildError
+from abreast.explain.run import add_hotspots
 from abreast.history.asv_export import export
 from abreast.measure.bench import Arena, Bench
 from abreast.measure.contest import Contest
@@ -26,6 +27,7 @@ class Request:
     last: int | None = None
     patterns: Sequence[str] = ()
     budget: float | None = None
+    explain: bool = False
 
 
 class Recorder:
@@ -124,6 +126,11 @@ class Recorder:
         if anchor and previous and anchor.commit != previous.commit:
             anchor, second = self._first_that_builds(iter([anchor]), commit)
             against_anchor = {case.name: _outcome(case) for case in second.results()} if second else {}
+        if request.explain and previous:
+            opening = self._bench.arena(previous, commit, self._bench.checkout_suite)
+            cases, troubles = add_hotspots(self._bench, opening, cases)
+            for trouble in troubles:
+                progress.say(trouble)
         recorded = [
             Recorded(
                 benchmark=case.benchmark,

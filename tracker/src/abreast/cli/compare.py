@@ -10,6 +10,7 @@ import typer
 from abreast import accepted, shards, store
 from abreast import compare as comparison
 from abreast.cli import options
+from abreast.cli.explain import ExplainOption
 from abreast.errors import AbreastError
 from abreast.model import Report
 from abreast.project import Project
@@ -31,6 +32,7 @@ def compare(
         bool,
         typer.Option("--if-affected", help="Finish at once if only unmeasured files, such as docs, changed."),
     ] = False,
+    explain: ExplainOption = False,
     every_case: AllOption = False,
     json_file: options.JsonOption = None,
     markdown_file: options.MarkdownOption = None,
@@ -43,7 +45,7 @@ def compare(
     failed or gave a different answer.
     """
     request = comparison.Request(
-        base, head, bench or (), threshold, budget, python, _shard(shard), strict, if_affected
+        base, head, bench or (), threshold, budget, python, _shard(shard), strict, if_affected, explain
     )
     for file in filter(None, (json_file, markdown_file)):
         store.check_writable(file)

@@ -6,7 +6,10 @@ import sys
 import typer
 
 from abreast.cli.accept import accept
+from abreast.cli.bisect import bisect
+from abreast.cli.check import check
 from abreast.cli.compare import compare, merge
+from abreast.cli.explain import explain
 from abreast.cli.github import comment, deepen, pull_results, push_results
 from abreast.cli.history import history
 from abreast.cli.publish import publish
@@ -30,6 +33,7 @@ COMMANDS = [
     record,
     history,
     publish,
+    explain,
     accept,
     comment,
     deepen,

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from abreast import record as recording
 from abreast import store
 from abreast.cli import options
+from abreast.cli.explain import ExplainOption
 from abreast.measure.bench import Bench
 from abreast.model import Run
 from abreast.project import Project
@@ -38,6 +39,7 @@ def record(
     bench: options.BenchOption = None,
     threshold: options.ThresholdOption = None,
     budget: options.BudgetOption = None,
+    explain: ExplainOption = False,
     results: options.ResultsOption = None,
     python: options.PythonOption = None,
     config: options.ConfigOption = None,
@@ -54,7 +56,14 @@ def record(
     folder = results.absolute() if results else project.results
     store.check_writable(folder / "abreast" / "run")
     request = recording.Request(
-        folder, label, threshold or settings.threshold, span, last, bench or (), budget or settings.budget
+        folder,
+        label,
+        threshold or settings.threshold,
+        span,
+        last,
+        bench or (),
+        budget or settings.budget,
+        explain,
     )
     count = 0
     with showing_progress() as progress, Bench.open(project, python, progress) as place:

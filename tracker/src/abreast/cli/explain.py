@@ -1,0 +1,56 @@
+"""`abreast explain`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from abreast import store
+from abreast.cli import options
+from abreast.explain import run as explaining
+from abreast.project import Project
+from abreast.render import explanation, flame, terminal
+from abreast.render.progress_bar import showing_progress
+
+ExplainOption = Annotated[
+    bool, typer.Option("--explain", help="After the verdicts, profile the worst slowdown for its top lines.")
+]
+
+
+def explain(
+    bench: Annotated[
+        list[str],
+        typer.Option(
+            "-b", "--bench", metavar="CASE", help="A case's name, or a regex that matches one case."
+        ),
+    ],
+    base: options.BaseArgument = None,
+    head: options.HeadArgument = None,
+    threshold: options.ThresholdOption = None,
+    budget: Annotated[
+        float, typer.Option(min=0.001, metavar="SECONDS", help="Half to measure the change, half to profile.")
+    ] = explaining.BUDGET,
+    html_file: Annotated[
+        Path | None,
+        typer.Option("--html", metavar="FILE", help="The flame graph. Default: explain.html in the cache."),
+    ] = None,
+    json_file: options.JsonOption = None,
+    python: options.PythonOption = None,
+    config: options.ConfigOption = None,
+) -> None:
+    """Show where one case's extra time went: by line, function and torch operator, and as a flame graph."""
+    if len(bench) > 1:
+        raise typer.BadParameter("explain takes one case, so give it once.", param_hint="-b")
+    project = Project.load(config)
+    html_file = html_file or project.cache / "explain.html"
+    for file in filter(None, (json_file, html_file)):
+        store.check_writable(file)
+    request = explaining.Request(bench[0], base, head, threshold, budget, python)
+    with showing_progress() as progress:
+        found = explaining.explain(project, request, progress)
+    explanation.show(found)
+    if json_file:
+        store.write_text(json_file, found.model_dump_json(indent=1) + "\n")
+    store.write_text(html_file, flame.render(found))
+    if found.frames:
+        terminal.say(f"Flame graph: {html_file}")

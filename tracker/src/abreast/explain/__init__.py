@@ -1,0 +1,1 @@
+"""Finds where the head spends the time that the base does not."""

@@ -1,0 +1,153 @@
+"""Has the two sides take turns under each profiler, and reduces their blocks to one profile a side."""
+
+import contextlib
+import os
+import random
+import signal
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from abreast import stats
+from abreast.errors import AbreastError
+from abreast.measure.lab import Entry, Lab
+from abreast.measure.processes import Worker, WorkerError
+
+Stack = tuple[tuple[str, int, str], ...]
+
+
+class Cost(NamedTuple):
+    seconds: float = 0.0
+    runs: float = 0.0
+
+
+Profile = dict[Stack, Cost]
+
+SIDES = ("base", "head")
+_ROUNDS = 3
+_SHARES = {"lines": 0.6, "functions": 0.2, "operators": 0.2}
+_MOST_TURNS = 40
+_BLOCK = 0.002
+_SLOWDOWN = 30  # What tracing can do to pure Python.
+_DEAREST_EVENT = 2e-6
+
+
+@dataclass
+class Turns:
+    """One profiler's blocks for each side, and the time of a plain call beside each."""
+
+    blocks: tuple[list[Profile], list[Profile]] = field(default_factory=lambda: ([], []))
+    plain: tuple[list[float], list[float]] = field(default_factory=lambda: ([], []))
+    spent: float = 0.0
+
+    def profiles(self, total: float) -> list[Profile]:
+        """Without the profiler's own time, and scaled to a machine on which two plain calls take `total`.
+
+        Both corrections are the same for the two sides, so code that did not change still cancels.
+        """
+        sides = [_typical(blocks) for blocks in self.blocks]
+        costs = [cost for side in sides for cost in side.values()]
+        if not costs:
+            return sides
+        plain = sum(stats.within_pair(times).mean for times in self.plain)
+        excess = sum(cost.seconds for cost in costs) - plain
+        event = min(max(0.0, excess) / (sum(cost.runs for cost in costs) or 1), _DEAREST_EVENT)
+        kept = [{key: max(0.0, c.seconds - event * c.runs) for key, c in side.items()} for side in sides]
+        scale = total / (max(plain, sum(sum(side.values()) for side in kept)) or 1)
+        return [
+            {key: Cost(seconds[key] * scale, cost.runs) for key, cost in side.items()}
+            for side, seconds in zip(sides, kept, strict=True)
+        ]
+
+
+def _typical(blocks: Sequence[Profile]) -> Profile:
+    return {
+        key: Cost(
+            stats.within_pair([block.get(key, Cost()).seconds for block in blocks]).mean,
+            sum(block.get(key, Cost()).runs for block in blocks) / len(blocks),
+        )
+        for key in dict.fromkeys(key for block in blocks for key in block)
+    }
+
+
+@dataclass
+class _Runner:
+    name: str
+    entry: Entry
+    worker: Worker
+
+    def ask(self, request: str, **arguments: Any) -> Any:
+        """Only the one that is asked runs: the threads of an idle library may spin."""
+        self.worker.signal(signal.SIGCONT)
+        with _blaming(self.name):
+            reply = self.worker.call(request, _SLOWDOWN * self.entry.timeout, **arguments)
+        self.worker.signal(signal.SIGSTOP)
+        return reply
+
+
+@contextlib.contextmanager
+def _blaming(side: str) -> Iterator[None]:
+    try:
+        yield
+    except WorkerError as error:
+        raise AbreastError(f"the case does not run on the {side} when profiled: {error}") from None
+
+
+def collect(
+    lab: Lab, entries: Sequence[Entry], own: Sequence[str], budget: float, profilers: Sequence[str]
+) -> dict[str, Turns]:
+    """Several pairs of processes share the budget, since each pair has its own luck."""
+    found = {name: Turns() for name in profilers}
+    deadline = time.monotonic() + 2 * budget
+    for done in range(_ROUNDS):
+        lab.new_round(entries)
+        with contextlib.ExitStack() as stack:
+            runners, seed = [], random.getrandbits(32)
+            for name, entry in zip(SIDES, entries, strict=True):
+                with _blaming(name):
+                    runners.append(_Runner(name, entry, stack.enter_context(lab.worker(entry, seed))))
+            number = _warm_up(runners)
+            for name, turns in found.items():
+                if name != "operators" or any(runner.ask("profiling.has_torch") for runner in runners):
+                    arguments = {"own": own} if name == "lines" else {}
+                    allowed = budget * _SHARES[name] * (done + 1) / _ROUNDS
+                    _take_turns(runners, name, turns, allowed, number=number, **arguments)
+            for runner in runners:
+                runner.ask("running.finish")
+        if time.monotonic() > deadline:
+            break
+    return found
+
+
+def _warm_up(runners: Sequence[_Runner]) -> int:
+    """Returns how many calls make a block."""
+    facts = []
+    for runner in runners:
+        runner.ask("running.first_call", answer=False)
+        facts.append(runner.ask("running.warm_up"))
+    if facts[-1]["core"] is not None and not any(side["parallel"] for side in facts):
+        for runner in runners:
+            with contextlib.suppress(OSError):
+                os.sched_setaffinity(runner.worker.pid, {facts[-1]["core"]})
+    return max(1, min(50, round(_BLOCK / max(float(side["pace"]) for side in facts))))
+
+
+def _take_turns(
+    runners: Sequence[_Runner], profiler: str, turns: Turns, allowed: float, **arguments: Any
+) -> None:
+    for _ in range(_MOST_TURNS):
+        if turns.spent >= allowed and turns.plain[0]:
+            return
+        began = time.monotonic()
+        for side in random.sample(range(2), 2):
+            runner = runners[side]
+            turns.plain[side].append(runner.ask("running.block", number=arguments["number"], lead_in=False))
+            rows = runner.ask(f"profiling.{profiler}", **arguments)
+            block: Profile = {}
+            for stack, seconds, runs in rows:  # Two lambdas on one line have one key.
+                key = tuple(map(tuple, stack))
+                before = block.get(key, Cost())
+                block[key] = Cost(before.seconds + seconds, before.runs + runs)
+            turns.blocks[side].append(block)
+        turns.spent += time.monotonic() - began

@@ -1,0 +1,94 @@
+"""An explanation, in words and for the terminal. The flame graph's page shows the same tables."""
+
+from dataclasses import dataclass
+
+from abreast.explain.model import Explanation, Row, leading
+from abreast.model import Verdict
+from abreast.render import terminal, words
+
+_LONGEST_LINE = 90
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    counted: str
+    rows: list[Row]
+
+
+def headline(found: Explanation) -> str:
+    case = found.case
+    verdict = (
+        "No difference to explain" if case.verdict is Verdict.UNCHANGED else words.label(case).capitalize()
+    )
+    return f"{verdict}: {case.name} {words.change(case, case.unit)}, {words.before_after(case, case.unit)}"
+
+
+def notes(found: Explanation) -> list[str]:
+    advice = {
+        Verdict.UNCHANGED: "The sides differ by less than the threshold. A lower --threshold looks closer.",
+        Verdict.INCONCLUSIVE: "The sides may not differ, so the rows may be noise. A larger --budget can decide.",
+        Verdict.WRONG: f"The sides give different answers: {found.case.reason}",
+    }
+    sides = " against ".join(r.short + (f" ({r.label})" if r.label else "") for r in (found.base, found.head))
+    return [*filter(None, [advice.get(found.case.verdict)]), sides, *found.notes]
+
+
+def tables(found: Explanation, most: int) -> list[Table]:
+    """Each has the rows that explain the change, then the few that went the other way."""
+    kinds = [
+        ("By line", "runs", found.lines),
+        ("By function", "calls", found.functions),
+        ("By torch operator", "calls", found.operators),
+    ]
+    return [
+        Table(title, counted, leading(rows, found.case)[:most] + leading(rows, found.case, True)[: most // 3])
+        for title, counted, rows in kinds
+        if rows
+    ]
+
+
+def change(row: Row) -> str:
+    return ("+" if row.seconds >= 0 else "") + words.quantity(row.seconds, "seconds")
+
+
+def times(row: Row) -> str:
+    return " -> ".join(words.quantity(time, "seconds") if time else "0" for time in (row.base, row.head))
+
+
+def counts(row: Row) -> str:
+    both = (f"{n:,.0f}" if n >= 100 else f"{n:.3g}" for n in (row.base_count, row.head_count))
+    return " -> ".join(dict.fromkeys(both))
+
+
+def place(row: Row) -> str:
+    parts = [row.where, row.function and f"in {row.function}"]
+    remarks = ["(removed)" * row.removed, "(with its calls)" * row.with_calls]
+    return " ".join(filter(None, parts + remarks))
+
+
+def show(found: Explanation) -> None:
+    terminal.say(headline(found), "bold red" if found.case.verdict is Verdict.SLOWER else "bold")
+    shown = tables(found, 8)
+    for table in shown:
+        terminal.say()
+        terminal.say(table.title, "bold")
+        if not table.rows:
+            terminal.say("  Nothing here changed noticeably.")
+            continue
+        cells = [
+            ("change", "base -> head", table.counted),
+            *((change(r), times(r), counts(r)) for r in table.rows),
+        ]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        header, *figures = ("  ".join(map(str.rjust, row, widths)) for row in cells)
+        terminal.say(f"  {header}", "dim")
+        for row, text in zip(table.rows, figures, strict=True):
+            what = row.what[:_LONGEST_LINE] + "..." * (len(row.what) > _LONGEST_LINE)
+            line = f"  {text}  {'*' if row.touched else ' '} {what}   {place(row)}"
+            terminal.say(line.rstrip(), "yellow" if row.touched else "")
+    terminal.say()
+    if shown:
+        terminal.say("* the diff touches it. Figures are for one call of the benchmark.")
+    for note in notes(found):
+        terminal.say(note)
