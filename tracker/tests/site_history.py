@@ -1,13 +1,18 @@
 """A made-up project for the site's tests: a real repository, and runs as `abreast record` stores them."""
 
+import contextlib
+import html
 import itertools
 import math
 import random
+import re
 from datetime import UTC, datetime, timedelta
 
 from sandbox import Sandbox
+from typer.testing import CliRunner
 
 from abreast import store
+from abreast.cli.main import app
 from abreast.git import Repository
 from abreast.model import Benchmark, Hotspot, Machine, Outcome, Recorded, Run, Verdict
 
@@ -62,7 +67,9 @@ def outcome(base, head, spots=()):
     return Outcome(verdict=verdict, base=base, head=head, pairs=6, hotspots=hotspots, **interval)
 
 
-def record(box, revisions, benchmarks=BENCHMARKS, truth=seconds, label="default", spot="aten::_to_copy"):
+def record(
+    box, revisions, benchmarks=BENCHMARKS, truth=seconds, label="default", spot="aten::_to_copy", start=0
+):
     """`truth` gives a case's time at a commit's index, or the outcome of a case that did not run."""
     noise = random.Random(0)
     spots = [Hotspot(what=spot, where="conv/plan.py:41", seconds=9e-4)]
@@ -80,7 +87,7 @@ def record(box, revisions, benchmarks=BENCHMARKS, truth=seconds, label="default"
         }
         return Recorded(benchmark=name, params=params, flops=flops(params), **pairs)
 
-    for index, revision in enumerate(revisions):
+    for index, revision in enumerate(revisions[start:], start):
         run = Run(
             revision=revision,
             previous=revisions[index - 1].commit if index else None,
@@ -105,3 +112,41 @@ def project(root, length=LENGTH, subjects=SUBJECTS, config=None, **how):
     box.git("tag", "v1.0", box.hashes[min(TAGGED, length - 1)])
     record(box, revisions, **how)
     return box
+
+
+def publish(box, *args):
+    """Runs the command in this process, which has already paid for the imports. Gives what it printed."""
+    with contextlib.chdir(box.root):
+        return CliRunner().invoke(app, ["publish", *map(str, args)], catch_exceptions=False).output
+
+
+def text(path):
+    """What a page says, without its markup."""
+    markup = re.sub(r"<head>.*</head>", "", path.read_text(encoding="utf-8"), flags=re.S)
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", markup)).split())
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def small(root, length=3, **how):
+    return project(root, length, benchmarks={RELU: Benchmark()}, **how)
+
+
+HOSTILE = "</script><img src=x onerror=alert(1)>|`a` @ada #12 &amp; \x1b"
+
+
+def hostile(root):
+    """Markup in every text that users supply, and a slowdown so that all of it is shown."""
+    values = [repr(HOSTILE), "=1+1", "-1", "__proto__"]
+    benchmarks = {f"../{HOSTILE}": Benchmark(params={"<b>": values}, source=HOSTILE), RELU: Benchmark()}
+
+    def truth(name, params, index):
+        if name == RELU and index == 5:
+            return Outcome(verdict=Verdict.FAILED, reason=HOSTILE, detail=f"{HOSTILE}\n{HOSTILE}")
+        return 2.0 if index >= 3 and name != RELU else 1.0
+
+    config = {"project": HOSTILE, "show_commit_url": "javascript:alert(1)//"}
+    subjects = dict.fromkeys(range(6), HOSTILE)
+    return project(root, 6, subjects, config, benchmarks=benchmarks, truth=truth, spot=HOSTILE)

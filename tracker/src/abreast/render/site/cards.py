@@ -94,7 +94,9 @@ def status(event: Event) -> str:
 
 def title(event: Event) -> str:
     where = f" for {event.scope.where}" if event.scope.where else ""
-    return f"{event.scope.title} {words.change(event.typical, event.typical.unit)}{where}"
+    others = len({case.benchmark for case in event.cases}) - 1
+    name = event.typical.benchmark + (f" and {words.plural(others, 'other benchmark')}" if others else "")
+    return f"{name} {words.change(event.typical, event.typical.unit)}{where}"
 
 
 def cards(history: History) -> list[Card]:

@@ -112,6 +112,10 @@ def _line(line: Line, page: Callable[[Event], str]) -> dict[str, Any]:
     }
 
 
+def _finders(event: Event) -> str:
+    return " ".join([event.commit, *dict.fromkeys(case.benchmark for case in event.cases)])
+
+
 def _search(history: History) -> dict[str, list[tuple[str, str, str]]]:
     """For each kind of thing: its text, further words that find it, and its address."""
     cases, commits = {}, {}
@@ -125,7 +129,7 @@ def _search(history: History) -> dict[str, list[tuple[str, str, str]]]:
     return {
         "Benchmarks": [(name, "", links.benchmark(name)) for name in names],
         "Events": [
-            (f"{cards.status(e)}: {cards.title(e)}", e.commit, links.event(e)) for e in history.events
+            (f"{cards.status(e)}: {cards.title(e)}", _finders(e), links.event(e)) for e in history.events
         ],
         "Cases": [(c.name, "", links.case(c, line=label)) for c, label in cases.values() if c.params],
         "Commits": [commits[commit.hash] for commit in reversed(history.commits) if commit.hash in commits],

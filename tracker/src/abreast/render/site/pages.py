@@ -64,7 +64,7 @@ class _Site:
         )
         self.templates.globals.update(
             history=history,
-            project=history.project or "Benchmarks",
+            project=history.project or "Performance",
             health=health(history),
             commit_url=links.commit_prefix(history.commit_url),
             published=self.published,

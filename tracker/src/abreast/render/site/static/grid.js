@@ -17,7 +17,9 @@ class Grid {
     for (const key of this.keys.filter((key) => this.isNumeric(key))) this.of(key).sort((a, b) => a - b);
 
     const lastOf = (kase) => kase.level.findLastIndex((value) => value != null);
+    const firstOf = (kase) => kase.level.findIndex((value) => value != null);
     this.newest = Math.max(0, ...cases.map(lastOf));
+    this.oldest = Math.min(this.newest, ...cases.map(firstOf).filter((index) => index >= 0));
     // A page opens on a case that regressed, if there is one, or else on the last that still runs.
     const concern = (kase) => Math.max(0, ...kase.events.map((i) => (line.events[i].tone === "bad" ? 2 : 1)));
     const rank = (kase) => concern(kase) * line.commits.length * 2 + lastOf(kase);

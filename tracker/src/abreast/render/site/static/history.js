@@ -7,7 +7,7 @@ function historyView({ line, grid, name }, mounts) {
   const cases = shown.map(([, [kase]]) => kase);
   const last = line.commits.length - 1;
   const indexOf = (key) => (url.get(key) ? findCommit(line, url.get(key)).index : undefined);
-  const [from, to] = [indexOf("from") ?? 0, indexOf("to") ?? last].sort((a, b) => a - b);
+  const [from, to] = [indexOf("from") ?? grid.oldest, indexOf("to") ?? last].sort((a, b) => a - b);
   const at = indexOf("at") ?? Math.min(to, Math.max(from, grid.newest));
 
   const visible = (key) => cases.map((kase) => kase[key].slice(from, to + 1));
@@ -17,7 +17,7 @@ function historyView({ line, grid, name }, mounts) {
   const drawn = ["level", "low", "high", ...(raw ? ["values"] : [])].flatMap(visible);
   const yRange = extent(scale === "log" ? drawn.map((array) => array.filter((value) => value > 0)) : drawn);
 
-  const zoom = zoomer(line, from, to, at);
+  const zoom = zoomer(line, grid.oldest, from, to, at);
   const top = controls(
     line.picker,
     fields,
@@ -87,23 +87,23 @@ function historyView({ line, grid, name }, mounts) {
 
   const help =
     "The line has the runner's effect taken out, and the band is its interval. " +
-    "Drag to zoom, click to choose a commit. Keys: ← → + − 0.";
+    "Drag to zoom, click to choose a commit. Keys: ← → to step, + − to zoom, 0 for all.";
   const caption = h("p", { id: "chart-help", class: "help" }, help);
   return [top, tooMany, h("div", { class: "card" }, legendOf(shown), box, caption), commitPanel(line, at, shown, marks)];
 }
 
 /** Every way to move along the history. Each only changes the URL. */
-function zoomer(line, from, to, at) {
+function zoomer(line, first, from, to, at) {
   const last = line.commits.length - 1;
-  const within = (index) => Math.max(0, Math.min(last, index));
+  const within = (index) => Math.max(first, Math.min(last, index));
   const hash = (index) => shortHash(line.commits[within(index)]);
   // An end that is left open follows the history as it grows.
-  const range = (start, end) => ({ from: start > 0 ? hash(start) : null, to: end < last ? hash(end) : null });
+  const range = (start, end) => ({ from: start > first ? hash(start) : null, to: end < last ? hash(end) : null });
   const show = (start, end) => url.set(start < end ? range(start, end) : range(start - 1, end + 1));
   const resize = (factor) => {
-    const width = Math.min(last, Math.max(2, Math.round((to - from) * factor)));
+    const width = Math.min(last - first, Math.max(2, Math.round((to - from) * factor)));
     const middle = at >= from && at <= to ? at : (from + to) / 2;
-    const start = Math.max(0, Math.min(last - width, Math.round(middle - width / 2)));
+    const start = Math.max(first, Math.min(last - width, Math.round(middle - width / 2)));
     show(start, start + width);
   };
   const choose = (wanted, options) => {
@@ -112,7 +112,7 @@ function zoomer(line, from, to, at) {
     url.set({ at: hash(index), ...range(from + shift, to + shift) }, options);
   };
   const step = (index) => () => choose(index, { replace: true });
-  const [closer, wider, whole] = [() => resize(0.5), () => resize(2), () => show(0, last)];
+  const [closer, wider, whole] = [() => resize(0.5), () => resize(2), () => show(first, last)];
   const keys = { ArrowLeft: step(at - 1), ArrowRight: step(at + 1), Home: step(from), End: step(to) };
   Object.assign(keys, { "+": closer, "=": closer, "-": wider, 0: whole, Escape: whole });
   const button = (id, label, text, onclick) => h("button", { id, "aria-label": label, onclick }, text);
