@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from abreast.model import Comparison, Hotspot, Record, Revision
+from pydantic import Field
+
+from abreast.model import Comparison, Hotspot, Record, Revision, Verdict
 
 _NEGLIGIBLE = 0.02
 
@@ -40,16 +42,16 @@ class Explanation(Record):
     base: Revision
     head: Revision
     case: Comparison
-    lines: list[Row] = []
-    functions: list[Row] = []
-    operators: list[Row] = []
-    frames: list[Frame] = []
-    notes: list[str] = []
+    lines: list[Row] = Field(default_factory=list)
+    functions: list[Row] = Field(default_factory=list)
+    operators: list[Row] = Field(default_factory=list)
+    frames: list[Frame] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
 
 
 def leading(rows: Sequence[Row], case: Comparison, against: bool = False) -> list[Row]:
-    """The rows that moved noticeably the way that the case did, or against it. The largest is first."""
-    change = (case.head or 0) - (case.base or 0)
-    sign = 1 if (change >= 0) != against else -1
-    moved = [row for row in rows if sign * row.seconds > _NEGLIGIBLE * abs(change)]
+    """The rows that rose noticeably, or that fell if the case is faster, largest first. `against` swaps them."""
+    sign = -1 if (case.verdict is Verdict.FASTER) != against else 1
+    least = _NEGLIGIBLE * max((abs(row.seconds) for row in rows), default=0)
+    moved = [row for row in rows if sign * row.seconds > least]
     return sorted(moved, key=lambda row: -sign * row.seconds)

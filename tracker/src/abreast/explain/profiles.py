@@ -4,12 +4,12 @@ import contextlib
 import os
 import random
 import signal
+import statistics
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from abreast import stats
 from abreast.errors import AbreastError
 from abreast.measure.lab import Entry, Lab
 from abreast.measure.processes import Worker, WorkerError
@@ -50,7 +50,7 @@ class Turns:
         costs = [cost for side in sides for cost in side.values()]
         if not costs:
             return sides
-        plain = sum(stats.within_pair(times).mean for times in self.plain)
+        plain = sum(_undisturbed(times) for times in self.plain)
         excess = sum(cost.seconds for cost in costs) - plain
         event = min(max(0.0, excess) / (sum(cost.runs for cost in costs) or 1), _DEAREST_EVENT)
         kept = [{key: max(0.0, c.seconds - event * c.runs) for key, c in side.items()} for side in sides]
@@ -61,10 +61,15 @@ class Turns:
         ]
 
 
+def _undisturbed(times: Sequence[float]) -> float:
+    """The mean of the faster half. On a busy machine, a line of a few milliseconds is often interrupted."""
+    return statistics.fmean(sorted(times)[: (len(times) + 1) // 2])
+
+
 def _typical(blocks: Sequence[Profile]) -> Profile:
     return {
         key: Cost(
-            stats.within_pair([block.get(key, Cost()).seconds for block in blocks]).mean,
+            _undisturbed([block.get(key, Cost()).seconds for block in blocks]),
             sum(block.get(key, Cost()).runs for block in blocks) / len(blocks),
         )
         for key in dict.fromkeys(key for block in blocks for key in block)
@@ -124,6 +129,7 @@ def _warm_up(runners: Sequence[_Runner]) -> int:
     """Returns how many calls make a block."""
     facts = []
     for runner in runners:
+        runner.ask("profiling.steady_allocator")
         runner.ask("running.first_call", answer=False)
         facts.append(runner.ask("running.warm_up"))
     if facts[-1]["core"] is not None and not any(side["parallel"] for side in facts):

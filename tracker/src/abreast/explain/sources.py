@@ -160,8 +160,8 @@ def _library(path: str, name: str) -> Place:
 
 def _closest(function: _Function, candidates: Sequence[_Function], least: float) -> _Function | None:
     def likeness(other: _Function) -> float:
-        words = (" ".join(f.stripped).split() for f in (function, other))
-        return difflib.SequenceMatcher(None, *words).quick_ratio()
+        ours, theirs = (" ".join(f.stripped).split() for f in (function, other))
+        return difflib.SequenceMatcher(None, ours, theirs).quick_ratio()
 
     best = max(candidates, key=likeness, default=None)
     return best if best and likeness(best) >= least else None

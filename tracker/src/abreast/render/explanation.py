@@ -31,7 +31,18 @@ def notes(found: Explanation) -> list[str]:
         Verdict.WRONG: f"The sides give different answers: {found.case.reason}",
     }
     sides = " against ".join(r.short + (f" ({r.label})" if r.label else "") for r in (found.base, found.head))
-    return [*filter(None, [advice.get(found.case.verdict)]), sides, *found.notes]
+    return [*filter(None, [advice.get(found.case.verdict), _shortfall(found)]), sides, *found.notes]
+
+
+def _shortfall(found: Explanation) -> str | None:
+    case = found.case
+    profiled = sum(frame.head - frame.base for frame in found.frames if frame.parent is None)
+    if case.verdict is not Verdict.SLOWER or 2 * profiled > (case.head or 0) - (case.base or 0):
+        return None
+    return (
+        "The profile shows less than half of the slowdown. "
+        "The rest may be page faults, or a cost that only some calls pay."
+    )
 
 
 def tables(found: Explanation, most: int) -> list[Table]:
