@@ -5,6 +5,10 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
+
+from abreast import store
+from abreast.model import Report
 
 # Installs in milliseconds, where a wheel takes seconds. Tests of real builds drop these two keys.
 QUICK_BUILD = {
@@ -21,6 +25,13 @@ IDENTITY = {
     for who in ("AUTHOR", "COMMITTER")
     for key, value in [("NAME", "Ada"), ("EMAIL", "ada@example.com")]
 }
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 class Sandbox:
@@ -49,6 +60,13 @@ class Sandbox:
                 "demo.py": "",
             }
         )
+
+    @classmethod
+    def at(cls, root):
+        """One that exists already, such as a clone."""
+        box = cls.__new__(cls)
+        box.root = root
+        return box
 
     def git(self, *args):
         env = {**os.environ, **IDENTITY}
@@ -80,3 +98,12 @@ class Sandbox:
         out, err = process.communicate(timeout=300)
         assert "\nTraceback" not in "\n" + err, err
         return subprocess.CompletedProcess(args, process.returncode, out, err)
+
+    def compare(self, *args, python="same", **options):
+        """The finished process, with its `report`, and the cases by name."""
+        file = self.root / ".asv" / "report.json"
+        done = self.abreast(
+            "compare", *args, *(["--python", python] if python else []), "--json", file, **options
+        )
+        done.report = store.load(Report, file)
+        return done, {case.name: case for case in done.report.cases}

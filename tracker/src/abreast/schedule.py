@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from abreast import stats
 from abreast.trial import Trial
 
-SCREENING = 4
-"""The fewest pairs that give an interval."""
+SCREENING = stats.FEWEST
 MOST_PAIRS = 60
 
 _SUSPECT = 0.75  # In thresholds. Below 1, so that a real change is not dropped for a few lucky pairs.

@@ -4,6 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+FEWEST = 4
+"""The fewest values that give an interval. Three agree by luck too often."""
+
 # Precision of the normal prior on mean / SD. It decides how fast intervals narrow, never their coverage.
 _PRIOR = 0.15
 
@@ -26,7 +29,7 @@ class Centre:
         n = self.kept
         shrink = _PRIOR / (n + _PRIOR)
         needed: float = (alpha * math.sqrt(shrink)) ** (-2 / n)
-        if needed * shrink >= 1:
+        if n < FEWEST or needed * shrink >= 1:
             return math.inf
         return self.error * math.sqrt((n - 1) * (needed - 1) / (1 - needed * shrink))
 

@@ -131,7 +131,8 @@ class Bench:
             self.project.repository.root,
         ]
         for folder in folders:
-            text = text.replace(f"{folder}/", "")
+            escaped = f"{folder}/".encode("ascii", "backslashreplace").decode()  # As faulthandler prints it.
+            text = text.replace(f"{folder}/", "").replace(escaped, "")
         return text
 
     def machine(self, build: Build) -> Machine:

@@ -29,8 +29,15 @@ def fingerprint(value: object, folder: str = "") -> dict[str, Any]:
         "sums": walk.sums,
         "slack": walk.slack,
         "opaque": walk.opaque,
-        "preview": " ".join(reprlib.Repr().repr(value).split()) if not walk.preview else walk.preview,
+        "preview": walk.preview or _preview(value),
     }
+
+
+def _preview(value: object) -> str:
+    try:
+        return " ".join(reprlib.repr(value).split())
+    except ValueError:  # Python refuses to print an integer of thousands of digits.
+        return f"a very large {type(value).__name__}"
 
 
 class _Walk:

@@ -69,11 +69,13 @@ def activate(
     os.environ.update(environ)
     sys.executable = python
     sys.prefix = sys.exec_prefix = str(Path(python).parents[1])
-    shared = list(sys.path)
+    shared, finders = list(sys.path), list(sys.meta_path)
+    sys.path.append(packages)
     for link in sorted(Path(packages).glob("*.pth")):
         if link.name != "zz_abreast.pth":
             site.addpackage(packages, link.name, None)
-    own = [packages, *(path for path in sys.path if path not in shared)]
+    own = [path for path in sys.path if path not in shared]
+    sys.meta_path.sort(key=finders.__contains__)  # The build's own editable install goes before any other.
     first = next((i for i, path in enumerate(shared) if path.endswith("-packages")), len(shared))
     sys.path[:] = [*shared[:first], *own, *shared[first:]]
     project = [name for name in project if name != Path(suite).name]

@@ -12,7 +12,7 @@ import resource
 import time
 import timeit
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -142,7 +142,8 @@ def first_call(answer: bool) -> dict[str, Any]:
             result = subject.call()
             benchmark._load_vars()
             if answer and discovery.attribute(benchmark, "check_result", True):
-                facts["answer"] = fingerprint(result, imports.own_folder())
+                with suppress(Exception):  # A value that cannot be read is not the benchmark's failure.
+                    facts["answer"] = fingerprint(result, imports.own_folder())
     imports.verify()
     for name in ("flops", "bytes"):
         work = discovery.attribute(benchmark, name)

@@ -1,0 +1,252 @@
+"""Watches one case as it runs. It reports what it saw, and the tracker judges that."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import inspect
+import math
+import os
+import pickle
+import random
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import Any
+
+from asv_runner.benchmarks.peakmem import PeakMemBenchmark
+
+from . import discovery, imports, inputs, running
+from .fingerprint import fingerprint
+
+_MOST_CALLS = 200
+_ENOUGH_TIME = 0.01
+_SLOW_CALL = 0.5
+
+_watch: _Watch
+
+
+def first_call() -> dict[str, Any]:
+    """This and `later_calls` give the fields of an `Observation`."""
+    global _watch
+    subject, seen = running.subject, dict[str, Any]()
+    generators = _random_states()
+    with _counting_threads() as started:
+        if subject.raw:
+            subject.time(1)
+        elif subject.timed or isinstance(subject.benchmark, PeakMemBenchmark):
+            _watch = _Watch(subject)
+            seen = _watch.first_call()
+        else:
+            subject.set_up()
+            seen["inputs"] = _comparable(inputs.reachable(subject.benchmark, subject.arguments), {})
+            subject.value()
+    imports.verify()
+    seen["draws"] = {
+        name: state for name, state in _random_states().items() if generators.get(name, state) != state
+    }
+    seen["threads"] = {"threads or processes that it starts": started[0], **_pool_sizes()}
+    seen["cores"] = _cores()
+    return seen
+
+
+def later_calls() -> dict[str, Any]:
+    subject = running.subject
+    seen = _watch.later_calls() if subject.timed and not subject.raw else {}
+    subject.tear_down()
+    return seen
+
+
+class _Watch:
+    def __init__(self, subject: running.Subject) -> None:
+        self.subject = subject
+        self.pending = False
+
+    def first_call(self) -> dict[str, Any]:
+        with self.subject.prepared():
+            self.data = self._reachable()
+            self.before = _digests(self.data)
+            self.result, self.first = self._call()
+            data = self._reachable()
+            self.after = _digests(data)
+            self.rebound = {name for name, value in self.data.items() if data.get(name) is not value}
+            # Taken after the call, so that an output buffer no longer holds what `empty` left in it.
+            seen: dict[str, Any] = {"inputs": _comparable(self.data, self.after)}
+            if discovery.attribute(self.subject.benchmark, "check_result", True):
+                seen["answer"] = fingerprint(self.result, imports.own_folder())
+        if _is_lazy(self.result):
+            seen["lazy"] = type(self.result).__name__
+        return seen
+
+    def later_calls(self) -> dict[str, Any]:
+        changed = [
+            name for name in self.before if self.after.get(name, self.before[name]) != self.before[name]
+        ]
+        with self.subject.prepared():
+            kept = self._unrestored(changed)
+            again, call = self._call()
+            data = self._reachable() if kept else {}
+            drifting = [
+                name for name in kept if name in data and inputs.digest(data[name]) != self.after[name]
+            ]
+        fresh = all(again is not value for value in self.data.values()) and not _is_singleton(again)
+        times = self._best_times(call)
+        once = [name for name in kept if name not in drifting and not self._is_output(name)]
+        return {
+            **times,
+            "first": self.first,
+            "same_result": fresh and again is self.result,
+            "mutated": drifting + once,
+            "cuda_pending": self.pending,
+        }
+
+    def _reachable(self) -> dict[str, Any]:
+        return inputs.reachable(self.subject.benchmark, self.subject.arguments)
+
+    def _call(self) -> tuple[Any, float]:
+        function, arguments = self.subject.benchmark.func, self.subject.arguments
+        cuda = _cuda()
+        if cuda:
+            cuda.synchronize()
+        start = time.perf_counter()
+        result = function(*arguments)
+        seconds = time.perf_counter() - start
+        if cuda := _cuda():
+            discovery.attribute(self.subject.benchmark, "timer", time.perf_counter)()  # It may synchronise.
+            self.pending |= not cuda.current_stream().query()
+        return result, seconds
+
+    def _unrestored(self, changed: list[str]) -> list[str]:
+        """Those that the next call finds as the first one left them."""
+        data = self._reachable() if changed else {}
+        return [name for name in changed if name in data and inputs.digest(data[name]) == self.after[name]]
+
+    def _best_times(self, call: float) -> dict[str, float]:
+        """The least of several: a busy machine only ever adds time."""
+        setup = empty = math.inf
+        start = time.perf_counter()
+        for number in range(_MOST_CALLS):
+            began = time.perf_counter()
+            if began - start > _ENOUGH_TIME and number >= (1 if began - start > _SLOW_CALL else 3):
+                break
+            with self.subject.prepared():
+                ready = time.perf_counter()
+                call = min(call, self._call()[1])
+                done = time.perf_counter()
+            setup = min(setup, ready - began + time.perf_counter() - done)
+            empty = min(empty, *(_empty_call(self.subject.arguments) for _ in range(5)))
+        resolution = time.get_clock_info("perf_counter").resolution
+        return {
+            "call": call,
+            "setup": 0.0 if self.subject.setup_once else setup,
+            "empty": max(empty, resolution),
+        }
+
+    def _is_output(self, name: str) -> bool:
+        """Whether a value that changed just once is a stored result, a memo, or a buffer that is only written."""
+        value = self.data[name]
+        if name in self.rebound or (isinstance(value, dict) and self.before[name] == inputs.digest({})):
+            return True
+        with contextlib.suppress(Exception), self.subject.prepared():  # Zeros may be no valid input.
+            if inputs.blank(value):
+                self.subject.call()
+                return inputs.digest(value) == self.after[name]
+        return False
+
+
+def _digests(data: dict[str, Any]) -> dict[str, str]:
+    return {name: inputs.digest(value) for name, value in data.items()}
+
+
+def _comparable(data: dict[str, Any], known: dict[str, str]) -> dict[str, str]:
+    return {
+        name: known.get(name) or inputs.digest(v) for name, v in data.items() if not inputs.holds_paths(v)
+    }
+
+
+def _nothing(*_: object) -> None:
+    pass
+
+
+def _empty_call(arguments: tuple[Any, ...]) -> float:
+    start = time.perf_counter()
+    _nothing(*arguments)
+    return time.perf_counter() - start
+
+
+def _is_lazy(value: Any) -> bool:
+    if inspect.isgenerator(value):
+        return inspect.getgeneratorstate(value) == inspect.GEN_CREATED
+    if isinstance(value, (map, filter, zip, enumerate)) or type(value).__module__ == "itertools":
+        return any(True for _ in value)
+    return inspect.iscoroutine(value) or inspect.isasyncgen(value)
+
+
+def _is_singleton(value: Any) -> bool:
+    return value is None or (isinstance(value, int) and -5 <= value <= 256)
+
+
+def _random_states() -> dict[str, str]:
+    states: dict[str, Any] = {"random": random.getstate()}
+    if numpy := sys.modules.get("numpy.random"):
+        states["numpy.random"] = numpy.get_state(legacy=False)
+    if torch := sys.modules.get("torch"):
+        states["torch"] = torch.default_generator.get_state().tolist()
+    return {name: hashlib.sha256(pickle.dumps(state)).hexdigest() for name, state in states.items()}
+
+
+def _cuda() -> Any:
+    torch = sys.modules.get("torch")
+    return torch.cuda if torch and torch.cuda.is_initialized() else None
+
+
+@contextlib.contextmanager
+def _counting_threads() -> Iterator[list[int]]:
+    """The most that were started and not yet joined. How many are alive at once would depend on luck."""
+    running_now, most = set[int](), [0]
+
+    def counted(method: Callable[..., Any], note: Callable[[int], None]) -> Callable[..., Any]:
+        def wrapper(self: Any, *args: Any, **options: Any) -> Any:
+            if not (isinstance(self, threading.Thread) and _is_housekeeping(self)):
+                note(id(self))
+                most[0] = max(most[0], len(running_now))
+            return method(self, *args, **options)
+
+        return wrapper
+
+    hooks = [("start", running_now.add), ("join", running_now.discard)]
+    originals = [
+        (kind, name, getattr(kind, name), note)
+        for kind in (threading.Thread, BaseProcess)
+        for name, note in hooks
+    ]
+    for kind, name, method, note in originals:
+        setattr(kind, name, counted(method, note))
+    try:
+        yield most
+    finally:
+        for kind, name, method, _ in originals:
+            setattr(kind, name, method)
+
+
+def _is_housekeeping(thread: threading.Thread) -> bool:
+    """Such as the threads that feed a pool of processes, which mostly wait."""
+    return thread.daemon or type(thread).__module__ == "concurrent.futures.process"
+
+
+def _pool_sizes() -> dict[str, int]:
+    if torch := sys.modules.get("torch"):
+        return {"threads in torch's pool": torch.get_num_threads()}
+    count = os.environ.get("OMP_NUM_THREADS", "")
+    return {"threads in OMP_NUM_THREADS": int(count)} if count.isdecimal() else {}
+
+
+def _cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with contextlib.suppress(OSError, ValueError):  # A container's quota, where there is one.
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_bytes().split())
+        return min(cores, math.ceil(quota / period))
+    return cores

@@ -1,0 +1,92 @@
+import json
+import signal
+
+import pytest
+from sandbox import eventually
+
+from abreast import store
+from abreast.model import Run
+
+
+def record(box, *args, **options):
+    done = box.abreast("record", *args, "--python", "same", **options)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def runs(box):
+    found = [store.load(Run, file) for file in store.run_files(box.root / ".asv/results")]
+    return sorted(found, key=lambda run: run.started)
+
+
+def test_commits_are_paired_with_the_previous_one_and_an_anchor_and_broken_ones_are_bridged(costed):
+    sources = ["COST = 20", "def broken(", "raise ImportError", "COST = 30"]
+    first = costed.git("rev-parse", "HEAD")
+    commits = [first, *(costed.commit({"demo.py": source}) for source in sources)]
+    record(costed)
+    found = runs(costed)
+    assert [run.revision.commit for run in found] == commits
+    assert [run.previous for run in found] == [None, first, None, None, commits[1]]
+    assert "SyntaxError" in found[2].error and "ImportError" in found[3].error
+    assert str(costed.root) not in found[2].error
+    [case] = found[4].cases
+    assert (found[4].anchor, case.previous.ratio, case.anchor.ratio) == (
+        first,
+        pytest.approx(1.5),
+        pytest.approx(3),
+    )
+    assert found[4].machine.cpu and "asv-runner" in found[4].machine.libraries
+
+    assert "Nothing new" in record(costed).stdout
+    costed.git("tag", "v1")
+    later = [costed.commit({"demo.py": f"COST = {cost}"}) for cost in (40, 10)]
+    record(costed)
+    assert [(run.previous, run.anchor) for run in runs(costed)[5:]] == [
+        (commits[4], commits[4]),
+        (later[0], commits[4]),
+    ]
+
+    costed.abreast("history", "--json", ".asv/events.json")
+    events = json.loads((costed.root / ".asv/events.json").read_text())["events"]
+    assert (commits[4], commits[1]) in [
+        (e["commit"], e["previous"]) for e in events if e["kind"] == "regression"
+    ]
+
+
+def test_a_wider_selection_is_recorded_again_and_one_new_benchmark_is_not(costed):
+    costed.write({"benchmarks/c.py": "def track_it(n): return n\ntrack_it.params = [1, 2, 3]"})
+    record(costed, "HEAD", "-b", "track_cost")
+    record(costed, "HEAD")
+    costed.write({"benchmarks/d.py": "def track_it(): return 1"})
+    record(costed, "HEAD")
+    assert [len(run.cases) for run in runs(costed)] == [1, 4]
+
+
+def test_recording_resumes_after_a_kill(costed, tmp_path):
+    gate = tmp_path / "gate"
+    gate.touch()
+    suite = f"""
+        import pathlib, time
+        import demo
+        def track_cost():
+            gate = pathlib.Path({str(gate)!r})
+            if demo.COST == 20 and gate.exists():
+                gate.write_text("reached"); time.sleep(600)
+            return demo.COST
+    """
+    costed.commit({"demo.py": "COST = 20", "benchmarks/b.py": suite})
+    process = costed.start("record", "--python", "same")
+    eventually(gate.read_text)
+    process.send_signal(signal.SIGKILL)
+    process.communicate()
+    [kept] = runs(costed)
+    gate.unlink()
+    record(costed)
+    first, second = runs(costed)
+    assert (first, second.previous) == (kept, kept.revision.commit)
+
+
+@pytest.mark.parametrize(("span", "message"), [("HEAD..HEAD", "no commits"), ("nowhere", "not a commit")])
+def test_a_range_without_commits_is_refused(costed, span, message):
+    done = costed.abreast("record", span, "--python", "same")
+    assert (done.returncode, message in done.stderr) == (2, True)
