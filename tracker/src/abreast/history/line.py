@@ -10,6 +10,7 @@ from abreast.history.latest import latest
 from abreast.history.markers import runner_changes, runner_marker
 from abreast.history.model import Floats, Line, Marker, MarkerKind, Series
 from abreast.history.paired import analyse_paired
+from abreast.history.runner_effect import column_medians
 from abreast.history.samples import Sample
 from abreast.history.table import Findings, Table, Z
 from abreast.history.unpaired import analyse_unpaired
@@ -78,8 +79,7 @@ def _runner_markers(table: Table, found: Findings, built: Sequence[Sample]) -> l
         row = table.row[new.commit]
         sides = []
         for rows in (slice(max(row - 5, 0), row), slice(row, row + 5)):
-            effect = np.ma.masked_invalid(table.scaled(table.values[rows]) - found.level[rows])
-            sides.append(np.ma.median(effect, axis=0).filled(np.nan))
+            sides.append(column_medians(table.scaled(table.values[rows]) - found.level[rows]))
         moved = ((sides[1] - sides[0]) * table.worse)[timed]
         moved = moved[~np.isnan(moved)]
         markers[row] = runner_marker(old, new, float(np.exp(np.median(moved))) if len(moved) else None)

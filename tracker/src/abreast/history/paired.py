@@ -50,12 +50,12 @@ def analyse_paired(table: Table, samples: Sequence[Sample], threshold: float) ->
     chain, smallest = Chain(table, samples), math.log1p(threshold)
     found = Findings(chain.level, np.sqrt(chain.variance))
     start, size, variance, source = table.empty(), table.empty(), table.empty(), table.empty()
-    for row, links in chain.links.items():
+    for row, link in chain.links.items():
         start[row], size[row], variance[row], source[row] = (
-            links.start,
-            links.size,
-            links.variance,
-            links.source,
+            link.start,
+            link.size,
+            link.variance,
+            link.source,
         )
     for row, columns in chain.edits.items():
         for column in columns:
@@ -154,7 +154,7 @@ def _swings(track: _Track, series: Floats, smallest: float, bar: float) -> Itera
     values = series.tolist()
 
     def real(i: int, j: int) -> bool:
-        size = abs(values[j] - values[i])
+        size: float = abs(values[j] - values[i])
         return size >= smallest and size > bar * track.error(i, j)
 
     low = high = direction = 0

@@ -32,6 +32,14 @@ def runner_effect(logs: Floats, votes: Floats, smallest: float) -> Floats:
     return _project(logs - code, effect, votes, count)[0]
 
 
+def column_medians(table: Floats) -> Floats:
+    """NaN, without numpy's warning, for a column that has no value."""
+    medians, some = np.full(table.shape[1], np.nan), ~np.isnan(table).all(axis=0)
+    if some.any():
+        medians[some] = np.nanmedian(table[:, some], axis=0)
+    return medians
+
+
 def _all_steps(table: Floats, smallest: float) -> list[list[Step]]:
     return [find_steps(column[~np.isnan(column)], smallest, ramps=False) for column in table.T]
 
@@ -108,8 +116,8 @@ def _settle_crowds(
     bounds = [0, *sorted(places), len(logs)]
     for start, place, end in zip(bounds, bounds[1:], bounds[2:], strict=False):
         near = slice(max(start, place - 50), place), slice(place, min(end, place + 50))
-        rests = [np.ma.masked_invalid(logs[side] - effect[side]) for side in near]
-        moved = (np.ma.median(rests[1], axis=0) - np.ma.median(rests[0], axis=0)).filled(np.nan)
+        old, new = (column_medians(logs[side] - effect[side]) for side in near)
+        moved = new - old
         common = np.median(effect, axis=1)
         shift = common[place:end].mean() - common[start:place].mean()
         error = np.hypot(

@@ -47,7 +47,7 @@ class Table:
         return np.full((len(self.commits), len(self.cases)), np.nan)
 
     def columns(self, sample: Sample) -> Indices:
-        return self._local[sample.columns]
+        return np.asarray(self._local[sample.columns])
 
     def put(self, table: Floats, row: int, sample: Sample, side: int, replace: bool = True) -> None:
         columns, values = self.columns(sample), sample.outcomes[:, side]
