@@ -49,6 +49,8 @@ def explain(project: Project, request: Request, progress: Progress) -> Explanati
         _entries(arena, case)
         contest = Contest(bench, arena, [case], Rules(request.threshold or project.settings.threshold, 1))
         contest.run(request.budget / 2)
+        if not contest.results()[0].pairs:  # Slow imports can take all of a small budget.
+            contest.run(None)
         [result] = contest.results()
         if result.base is None or result.head is None:
             why = result.reason or result.verdict
