@@ -95,7 +95,7 @@ def make_history(root: Path, commits: int, count: int) -> None:
 
 
 def timed(root: Path, *command: str) -> str:
-    """The wall time, and the peak memory of the command's largest process."""
+    """The wall and CPU time, and the peak memory of the command's largest process."""
     with tempfile.TemporaryFile() as log:
         start = time.perf_counter()
         process = subprocess.Popen([sys.executable, "-m", *command], cwd=root, stdout=log, stderr=log)
@@ -105,7 +105,7 @@ def timed(root: Path, *command: str) -> str:
             log.seek(0)
             sys.exit(f"`{' '.join(command)}` failed:\n{log.read().decode()[-3000:]}")
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    return f"{seconds:.1f} s, {megabytes:.0f} MB"
+    return f"{seconds:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s CPU), {megabytes:.0f} MB"
 
 
 def first_page(site: Path) -> int:

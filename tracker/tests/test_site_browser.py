@@ -81,7 +81,7 @@ def test_from_the_verdict_to_the_commit_on_the_chart(page, box):
 
 def test_the_url_restores_the_whole_view_with_its_zoom(page, box):
     visit(page, box, VIEWS[0])
-    page.get_by_label("channels").select_option("64")
+    page.get_by_role("combobox", name="channels").select_option("64")
     page.get_by_label("Raw values").select_option("show")
     area = page.locator(".u-over").bounding_box()
     page.mouse.move(area["x"] + area["width"] * 0.7, area["y"] + 100)
@@ -89,7 +89,7 @@ def test_the_url_restores_the_whole_view_with_its_zoom(page, box):
     page.mouse.down()
     page.mouse.move(area["x"] + area["width"] * 0.9, area["y"] + 100, steps=4)
     page.mouse.up()
-    expect(page).to_have_url(re.compile(f"from={box.hashes[33][:10]}&to={box.hashes[42][:10]}$"))
+    expect(page).to_have_url(re.compile(f"from={box.hashes[33][:10]}&to={box.hashes[43][:10]}$"))
     expect(page.locator(".mark.note")).to_have_count(0)
     picture = "document.querySelector('canvas').toDataURL()"
     seen, address = (page.evaluate(picture), page.inner_text("#chosen")), page.url

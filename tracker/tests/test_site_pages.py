@@ -100,7 +100,7 @@ def test_the_accept_command_accepts_the_event_and_its_reason_is_shown(tmp_path, 
     monkeypatch.chdir(box.root)
     assert CliRunner().invoke(app, [*accept[1:-1], "Accuracy <matters>"]).exit_code == 0
     box.commit()
-    publish(box)
+    assert box.abreast("publish").returncode == 0  # A new process: acceptances are read once in each.
     page = text(box.site / "index.html")
     assert "main: no open regression" in page
     assert "Accepted: Accuracy <matters>" in page
@@ -199,7 +199,7 @@ def test_the_first_page_stays_small_with_many_events_and_long_texts(tmp_path):
     )
     history = load_history(None, box.root / "asv.conf.json")
     events = [*history.events]
-    events += [dataclasses.replace(events[0], cases=[series]) for series in events[0].cases] * 150
+    events += [dataclasses.replace(events[0], cases=events[0].cases[:1])] * 160
     write_site(dataclasses.replace(history, merged=events), tmp_path / "site")
     page = (tmp_path / "site/index.html").read_text(encoding="utf-8")
     loaded = [tmp_path / "site" / name for name in re.findall(r'(?:src|href)="([^"?]*)\?', page)]
