@@ -5,6 +5,8 @@ import numbers
 import reprlib
 from typing import Literal, TypeAlias
 
+import numpy as np
+
 Layout: TypeAlias = Literal["NCHW", "NHWC"]
 Pair: TypeAlias = tuple[int, int]
 
@@ -37,7 +39,7 @@ def real(name: str, value: object, low: float = -math.inf) -> float:
 
 
 def flag(name: str, value: object) -> bool:
-    if value in (True, False):
+    if isinstance(value, bool | np.bool_):
         return bool(value)
     raise bad(name, reprlib.repr(value), "True or False")
 
