@@ -6,6 +6,8 @@ import sys
 import typer
 
 from abreast.cli.accept import accept
+from abreast.cli.bisect import bisect
+from abreast.cli.check import check
 from abreast.cli.compare import compare, merge
 from abreast.cli.explain import explain
 from abreast.cli.github import comment, deepen, pull_results, push_results
@@ -31,7 +33,9 @@ COMMANDS = [
     record,
     history,
     publish,
+    bisect,
     explain,
+    check,
     accept,
     comment,
     deepen,

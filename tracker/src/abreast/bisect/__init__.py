@@ -1,0 +1,1 @@
+"""From two ends that differ to the commit between them."""

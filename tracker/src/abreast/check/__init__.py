@@ -1,0 +1,1 @@
+"""Whether a benchmark measures what it means to."""

@@ -1,0 +1,49 @@
+"""`abreast bisect`."""
+
+from typing import Annotated
+
+import typer
+
+from abreast import store
+from abreast.bisect import run
+from abreast.cli import options
+from abreast.compare import INTERRUPTED
+from abreast.project import Project
+from abreast.render import bisect_text
+from abreast.render.progress_bar import showing_progress
+
+
+def bisect(
+    good: Annotated[str, typer.Argument(help="A commit, tag or branch from before the slowdown.")],
+    bad: Annotated[str, typer.Argument(help="A later one that has it.")],
+    bench: Annotated[
+        list[str],
+        typer.Option(
+            "-b", "--bench", metavar="CASE", help="A case's name, or a regex: the worst match is followed."
+        ),
+    ],
+    threshold: options.ThresholdOption = None,
+    budget: Annotated[
+        float | None, typer.Option(min=0.001, metavar="SECONDS", help="The most time for each comparison.")
+    ] = None,
+    json_file: options.JsonOption = None,
+    python: options.PythonOption = None,
+    config: options.ConfigOption = None,
+) -> None:
+    """Find the commit that made a case slower. Run it again to carry on after an interruption.
+
+    Exit status: 0 one commit is to blame; 1 the slowdown is spread over several, or hidden among commits
+    that do not run; 2 there was nothing to search for.
+    """
+    if json_file:
+        store.check_writable(json_file)
+    project = Project.load(config)
+    with showing_progress() as progress:
+        found = run.bisect(project, run.Request(good, bad, bench, threshold, budget, python), progress)
+    if found.error:
+        typer.echo(f"abreast: {found.error}", err=True)
+    else:
+        bisect_text.show(found)
+    if json_file:
+        store.write_text(json_file, found.model_dump_json(indent=1) + "\n")
+    raise typer.Exit(130 if found.error == INTERRUPTED else found.exit_status)

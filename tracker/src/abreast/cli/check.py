@@ -1,0 +1,43 @@
+"""`abreast check`."""
+
+from typing import Annotated
+
+import typer
+
+from abreast import store
+from abreast.check import run
+from abreast.cli import options
+from abreast.errors import AbreastError
+from abreast.measure.bench import Bench
+from abreast.project import Project
+from abreast.render import check_text
+from abreast.render.progress_bar import showing_progress
+
+
+def check(
+    bench: options.BenchOption = None,
+    budget: Annotated[
+        float,
+        typer.Option(
+            min=0, metavar="SECONDS", help="When to stop measuring noise. Every case is checked regardless."
+        ),
+    ] = run.BUDGET,
+    json_file: options.JsonOption = None,
+    python: options.PythonOption = None,
+    config: options.ConfigOption = None,
+) -> None:
+    """Run the working tree's benchmarks, and say what would make their results misleading.
+
+    Exit status: 0 sound; 1 a case has a fault; 2 nothing could be checked.
+    """
+    if json_file:
+        store.check_writable(json_file)
+    project = Project.load(config)
+    with showing_progress() as progress, Bench.open(project, python, progress) as place:
+        checkup = run.check(place, bench or (), budget)
+    check_text.show(checkup)
+    if json_file:
+        store.write_text(json_file, checkup.model_dump_json(indent=1) + "\n")
+    if checkup.exit_status == 2:
+        raise AbreastError("nothing was checked: every case skips.")
+    raise typer.Exit(checkup.exit_status)
