@@ -60,7 +60,9 @@ class Cuda:
         import sys, types
         self.queue = queue = []
         stream = types.SimpleNamespace(query=lambda: not queue)
-        self._cuda = types.SimpleNamespace(is_initialized=lambda: True, synchronize=queue.clear, current_stream=lambda: stream)
+        self._cuda = types.SimpleNamespace(
+            is_initialized=lambda: True, synchronize=queue.clear, current_stream=lambda: stream
+        )
         sys.modules["torch"] = types.SimpleNamespace(
             cuda=self._cuda, Tensor=type("Tensor", (), {}), get_num_threads=lambda: 1,
             default_generator=types.SimpleNamespace(get_state=lambda: memoryview(b"")),
