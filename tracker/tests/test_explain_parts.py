@@ -58,6 +58,13 @@ def test_a_new_call_of_old_code_outranks_the_lines_that_it_calls(rows):
     assert rows(({"a.py": old}, {}), head)[:2] == [("src/a.py:6", 5, True), ("src/a.py:2", 3, False)]
 
 
+def test_a_rewritten_call_is_blamed_only_for_the_rise(rows):
+    old = "def g():\n    a()\ndef f():\n"
+    base = {"a.py": old + "    g()\n"}, {"a.py:4 a.py:2": 10}
+    head = {"a.py": old + "    result = wrapped(lambda: g())\n"}, {"a.py:4 a.py:2": 11}
+    assert [seconds for _, seconds, _ in rows(base, head)] == [1, 1, 0]
+
+
 def test_library_time_goes_to_the_line_that_called_it(rows):
     files = {"a.py": "def f(x):\n    return sort(x)\n"}
     sides = [(files, {"a.py:2 /site-packages/lib.py:0": seconds}) for seconds in (1, 4)]

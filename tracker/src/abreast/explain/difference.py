@@ -1,5 +1,6 @@
 """Turns the two sides' profiles into ranked rows and the frames of a flame graph."""
 
+import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ def by_line(profiles: Sequence[Profile], sources: Sources) -> list[Row]:
 
     An edit that calls old code is a cause too, so the nearest edited line above also gets the time.
     """
+    calls: dict[tuple[Place, Place], _Sum] = defaultdict(_Sum)
     sums: dict[Place, _Sum] = defaultdict(_Sum)
     for side, profile in enumerate(profiles):
         for stack, cost in profile.items():
@@ -34,8 +36,14 @@ def by_line(profiles: Sequence[Profile], sources: Sources) -> list[Row]:
                 sums[own[-1]].runs[side] += cost.runs
             edit = next((place for place in reversed(own) if place.touched), own[-1])
             if edit != own[-1]:
-                sums[edit].seconds[side] += cost.seconds
-                sums[edit].with_calls = True
+                calls[edit, own[-1]].seconds[side] += cost.seconds
+    for (edit, callee), call in calls.items():
+        # A rewritten call is not blamed for time that the old call spent in the same place.
+        net = sums[callee].seconds[1] - sums[callee].seconds[0]
+        change = statistics.median([0.0, net, call.seconds[1] - call.seconds[0]])
+        sums[edit].seconds[0] += max(call.seconds) - max(change, 0)
+        sums[edit].seconds[1] += max(call.seconds) + min(change, 0)
+        sums[edit].with_calls = True
     return _ranked(sums)
 
 
