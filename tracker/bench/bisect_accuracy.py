@@ -20,11 +20,9 @@ CONFIG = {
     "repo": ".",
     "branches": ["main"],
     "environment_type": "virtualenv",
-    "build_command": ["cp demo.py {build_cache_dir}"],
+    "build_command": [],
     "install_command": [
-        "cp {build_cache_dir}/demo.py {env_dir}/lib/python"
-        + "{}.{}".format(*sys.version_info)
-        + "/site-packages"
+        "python -c \"import shutil, site; shutil.copy(r'{build_dir}/demo.py', site.getsitepackages()[0])\""
     ],
     "uninstall_command": [],
 }

@@ -128,11 +128,5 @@ def _matching(arena: Arena, patterns: Sequence[str]) -> list[Case]:
 
 
 def _unusable(commits: tuple[str, str], commit: str, fault: Fault) -> Probe:
-    return Probe(
-        verdict=Verdict.SKIPPED,
-        reason=fault.reason,
-        detail=fault.detail,
-        older=commits[0],
-        newer=commits[1],
-        unusable=commit,
-    )
+    why = {"verdict": Verdict.SKIPPED, "reason": fault.reason, "detail": fault.detail}
+    return Probe.model_validate({**why, "older": commits[0], "newer": commits[1], "unusable": commit})

@@ -97,7 +97,7 @@ class Search:
 
     def _narrow(self, line: Sequence[str], half: float) -> tuple[str, str, list[Probe]]:
         """Two neighbours, among the commits that run, between which half of the slowdown is reached."""
-        low, high, probes = 0, len(line) - 1, []
+        low, high, probes = 0, len(line) - 1, list[Probe]()
         while True:
             # The middle of the widest untried stretch, since broken commits come in runs.
             tried = [low, *(i for i in range(low + 1, high) if line[i] in self._unusable), high]

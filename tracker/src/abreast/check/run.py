@@ -40,9 +40,8 @@ def check(bench: Bench, patterns: Sequence[str], budget: float) -> Checkup:
         checked = [_checked(case, first[case.name], second.get(case.name)) for case in cases]
         sound = [arena.head.entries[case.name] for case in checked if not case.findings and not case.skipped]
         bench.progress.step("Measuring noise")
-        noise = _noise(
-            arena, [entry for entry in sound if entry.benchmark.type != "peakmemory"], began + budget
-        )
+        deadline = max(began + budget, time.monotonic() + budget / 5)  # Even after a slow first build.
+        noise = _noise(arena, [entry for entry in sound if entry.benchmark.type != "peakmemory"], deadline)
         rules = Rules(bench.project.settings.threshold, len(cases))
         return Checkup(
             revision=tree,
