@@ -89,7 +89,7 @@ class Outcome(Record):
     """One line: why it failed, was skipped, or could not be decided."""
     detail: str = ""
     """The traceback, or the end of the output."""
-    hotspots: list[Hotspot] = []
+    hotspots: list[Hotspot] = Field(default_factory=list)
 
 
 class Comparison(Outcome, Case):

@@ -129,7 +129,6 @@ def _warm_up(runners: Sequence[_Runner]) -> int:
     """Returns how many calls make a block."""
     facts = []
     for runner in runners:
-        runner.ask("profiling.steady_allocator")
         runner.ask("running.first_call", answer=False)
         facts.append(runner.ask("running.warm_up"))
     if facts[-1]["core"] is not None and not any(side["parallel"] for side in facts):

@@ -6,7 +6,6 @@ Each request runs one block and returns rows of a key, the seconds for one call,
 from __future__ import annotations
 
 import cProfile
-import ctypes
 import gc
 import sys
 from collections import defaultdict
@@ -15,18 +14,6 @@ from typing import Any
 
 from . import running
 from .line_clock import LineClock
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-
-
-def steady_allocator() -> None:
-    """Fix glibc's thresholds at the highest values that it would choose itself.
-
-    Left to move, they make an untouched line pay for page faults on one side only, which can bury the cause.
-    """
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 def _calls(number: int, profiler: Callable[[], Any]) -> None:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import gc
+import itertools
 import math
 import numbers
 import os
 import pickle
-import random
 import resource
 import time
-import timeit
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,7 +21,7 @@ from asv_runner.benchmarks.peakmem import PeakMemBenchmark
 from asv_runner.benchmarks.time import TimeBenchmark
 from asv_runner.benchmarks.timeraw import TimerawBenchmark
 
-from . import discovery, imports, memory
+from . import discovery, imports, memory, steady
 from .fingerprint import fingerprint
 
 _CACHE = Path("cache.pickle")
@@ -44,7 +43,7 @@ class Subject:
         self.timed = isinstance(benchmark, TimeBenchmark)
         self.raw = isinstance(benchmark, TimerawBenchmark)
         self.setup_once = bool(discovery.attribute(benchmark, "setup_once"))
-        self.ready = False
+        self.ready = self.alone = False
 
     def set_up(self) -> None:
         if self.ready:
@@ -83,21 +82,24 @@ class Subject:
                 self.benchmark._load_vars()
                 loops = self.benchmark.number or 1
                 return float(self.benchmark._get_timer(*arguments).timeit(loops) / loops)
-        timer = self.benchmark.timer
-        if self.setup_once or not (self.benchmark._setups or self.benchmark._teardowns):
-            return timeit.Timer(lambda: function(*arguments), timer=timer).timeit(number) / number
-        total = 0.0
-        for _ in range(number):
+        waits, timer = steady.waits(), self.benchmark.timer
+        looped = self.setup_once or not (self.benchmark._setups or self.benchmark._teardowns)
+        elapsed = running = 0.0
+        for calls in [number] if looped else [1] * number:
             with self.prepared():
-                timer = discovery.attribute(self.benchmark, "timer", timer)
-                collecting = gc.isenabled()
+                loop, collecting = itertools.repeat(None, calls), gc.isenabled()
                 gc.disable()
+                cpu = time.thread_time()
                 start = timer()
-                function(*arguments)
-                total += timer() - start
+                for _ in loop:
+                    function(*arguments)
+                taken = timer() - start
+                running += min(taken, time.thread_time() - cpu)
+                elapsed += taken
                 if collecting:
                     gc.enable()
-        return total / number
+        # A lone thread that never waited was off its core only because the machine ran something else.
+        return (running if self.alone and steady.waits() == waits else elapsed) / number
 
     def value(self) -> float:
         """What a benchmark that is not timed reports."""
@@ -113,7 +115,6 @@ class Subject:
 
 
 subject: Subject
-_ballast: list[bytes] = []
 
 
 def setup_cache(address: list[Any], cwd: str) -> None:
@@ -124,11 +125,10 @@ def setup_cache(address: list[Any], cwd: str) -> None:
 def choose(address: list[Any], index: int, cwd: str, seed: int) -> None:
     global subject
     os.chdir(cwd)
-    # Where an array lands in memory follows from all earlier allocations, and can change its speed. Any
-    # edit shifts that for good, which would pass for a change; shifting it anew for each pair makes it noise.
-    shift = random.Random(seed)
-    _ballast.extend(bytes(shift.randrange(16, size)) for size in [512] * 32 + [4096] * 8 + [65536] * 2)
+    steady.shift_heap(seed)
     subject = Subject(address, index)
+    if subject.timed:
+        steady.fix_allocator()
 
 
 def first_call(answer: bool) -> dict[str, Any]:
@@ -164,12 +164,11 @@ def warm_up() -> dict[str, Any]:
         now = time.perf_counter()
         if now - start >= max(_WARM_UP, subject.benchmark.warmup_time):
             break
-    return {
-        "pace": (now - began) / number,
-        "parallel": _time_elsewhere() - before > 0.05 * (now - start),
-        "threads": imports.thread_count(),
-        "core": _current_core(),
-    }
+    parallel = _time_elsewhere() - before > 0.05 * (now - start)
+    threads = imports.thread_count()
+    by_the_wall = not subject.raw and subject.benchmark.timer is time.perf_counter
+    subject.alone = by_the_wall and threads == 1 and not parallel and steady.cpu_clock_is_fine()
+    return {"pace": (now - began) / number, "parallel": parallel, "threads": threads, "core": _current_core()}
 
 
 def block(number: int, lead_in: bool) -> float:
