@@ -13,6 +13,9 @@ from opkernels._arrays import HALVES
 from opkernels.conv.algorithms.banded import Band, Banded, cached_pixels, fit_band
 from opkernels.conv.spec import Problem, Weights
 
+_MOST_VALUES = 2**20
+"""In one band, however many threads share it. int8 takes up to 32 bytes of scratch for each."""
+
 
 class OneDnn(Banded):
     """What the algorithms that hand their bands to oneDNN share."""
@@ -36,8 +39,9 @@ class OneDnn(Banded):
     def band(cls, problem: Problem) -> Band:
         spec = problem.spec
         values = spec.in_channels * spec.stride[0] * spec.stride[1] + spec.out_channels
+        cached = min(4 * cached_pixels(problem, 4 * values), _MOST_VALUES // values)
         # Neighbouring bands copy the rows that they share twice, so a band is tall beside the kernel.
-        pixels = max(4 * cached_pixels(problem, 4 * values), 2 * problem.rows.span * problem.columns.out)
+        pixels = max(cached, 2 * problem.rows.span * problem.columns.out)
         return fit_band(problem, pixels, (1, cls.tile_columns(problem)))
 
     @classmethod
