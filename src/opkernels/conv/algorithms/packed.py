@@ -70,6 +70,9 @@ class OneDnn(Banded):
         self, x: Tensor, packed: Tensor, bias: Tensor | None, stride: Pair, padding: Pair = (0, 0)
     ) -> Tensor:
         spec = self.problem.spec
+        if x.shape[2] + 2 * padding[1] == (packed.shape[-1] - 1) * spec.dilation[1] + 1:
+            # One column of output needs no stride, and with one oneDNN can sum a single channel wrongly.
+            stride = stride[0], 1
         convolve = _private.packed_conv_planar if self.planar else _private.packed_conv
         y = convolve(x.permute(0, 3, 1, 2), packed, bias, padding, stride, spec.dilation, spec.groups)
         return y.permute(0, 2, 3, 1)
