@@ -37,7 +37,9 @@ class Manner:
 
 
 @dataclass
-class _Runner:
+class Runner:
+    """One side's process. After a fault it has no worker."""
+
     entry: Entry
     worker: Worker | None = None
     fault: Fault | None = None
@@ -64,6 +66,12 @@ class _Runner:
             self.worker.signal(signal.SIGSTOP)
         return reply
 
+    def start(self, stack: contextlib.ExitStack, lab: Lab, seed: int, bare: bool, answer: bool) -> None:
+        with self.trying():
+            self.worker = stack.enter_context(lab.worker(self.entry, seed, bare))
+            self.worker.send("running.first_call", answer=answer)
+            self.worker.send("running.warm_up")
+
     def hear_warm_up(self) -> None:
         assert self.worker
         with self.trying():
@@ -85,17 +93,14 @@ def measure(
 ) -> list[Reading | Fault]:
     """A reading for each entry, of which there are one or two."""
     began = time.perf_counter()
-    runners = [_Runner(entry) for entry in entries]
+    runners = [Runner(entry) for entry in entries]
     order = random.sample(runners, len(runners))
     seed = random.getrandbits(32)
     with contextlib.ExitStack() as stack:
         for runner in order:
-            with runner.trying():
-                runner.worker = stack.enter_context(lab.worker(runner.entry, seed, manner.bare))
-                runner.worker.send("running.first_call", answer=answers)
-                runner.worker.send("running.warm_up")
-                if not manner.together:
-                    runner.hear_warm_up()
+            runner.start(stack, lab, seed, manner.bare, answers)
+            if runner.worker and not manner.together:
+                runner.hear_warm_up()
         for runner in order:
             if runner.worker and manner.together:
                 runner.hear_warm_up()
@@ -108,7 +113,7 @@ def measure(
             and not any(r.facts["holds_resources"] or r.facts["parallel"] for r in timed)
         )
         if timed:
-            _pin(timed)
+            pin(timed)
             _take_turns(timed, max(_LEAST_TIME, start_up))
         for runner in order:
             if runner.worker and runner.facts["holds_resources"]:
@@ -120,7 +125,7 @@ def measure(
     return [runner.result() for runner in runners]
 
 
-def _pin(runners: Sequence[_Runner]) -> None:
+def pin(runners: Sequence[Runner]) -> None:
     """Two cores of a shared machine are not equally fast. Take one that the system has just found free."""
     core = runners[-1].facts["core"]
     if core is not None and not any(runner.facts["parallel"] for runner in runners):
@@ -130,7 +135,7 @@ def _pin(runners: Sequence[_Runner]) -> None:
                 os.sched_setaffinity(runner.worker.pid, {core})
 
 
-def _take_turns(runners: list[_Runner], seconds: float) -> None:
+def _take_turns(runners: list[Runner], seconds: float) -> None:
     paces = [runner.facts["pace"] for runner in runners]
     # The same number of calls on both sides, unless that would make one side's blocks far too long.
     numbers = [max(1, round(_BLOCK / (max(paces) if 4 * pace > max(paces) else pace))) for pace in paces]
@@ -149,7 +154,7 @@ def _take_turns(runners: list[_Runner], seconds: float) -> None:
             return
 
 
-def _precise(runners: Sequence[_Runner]) -> bool:
+def _precise(runners: Sequence[Runner]) -> bool:
     turns = len(runners[0].blocks)
     if turns < _FEWEST_TURNS or turns % 4:
         return False
@@ -157,7 +162,7 @@ def _precise(runners: Sequence[_Runner]) -> bool:
     return not ratios or stats.within_pair(ratios).error < _PRECISE
 
 
-def _log_ratios(runners: Sequence[_Runner]) -> list[float]:
+def _log_ratios(runners: Sequence[Runner]) -> list[float]:
     """Empty where a coarse timer gave a block no time at all."""
     turns = list(zip(*(runner.blocks for runner in runners), strict=True))
     return [math.log(head / base) for base, head in turns] if all(min(turn) > 0 for turn in turns) else []
