@@ -35,10 +35,13 @@ def wait():
     time.sleep(0.001)
 """
 SUITE = """\
+import os
 import sys
 import time
 
 import demo
+
+IMPORTER = os.getpid()
 
 
 class Work:
@@ -56,6 +59,11 @@ def time_added():
 
 def time_shy():
     assert sys.gettrace() is None, "traced"
+    demo.work()
+
+
+def time_unforked():
+    assert os.getpid() == IMPORTER, "forked"
     demo.work()
 
 
@@ -136,6 +144,11 @@ def test_a_case_that_cannot_be_explained_gets_the_reason(project, pattern, messa
     assert message in done.stderr
 
 
+def test_a_case_that_does_not_survive_a_fork_is_profiled_too(project):
+    done = explain(project, "-b", "time_unforked", "--budget", "1")
+    assert f"* {SLEEP}   demo.py:10 in work" in done.stdout, done.stderr
+
+
 def test_sides_with_the_same_content_are_refused(project):
     done = project.abreast("explain", "-b", "time_work")
     assert done.returncode == 2
@@ -173,3 +186,19 @@ def test_record_stores_the_top_lines(project):
     runs = [json.loads(file.read_text()) for file in project.root.glob(".asv/results/abreast/*.run")]
     [second] = [run for run in runs if "previous" in run]
     assert second["cases"][0]["previous"]["hotspots"][0]["what"] == SLEEP
+
+
+def test_an_accepted_slowdown_is_passed_over_for_a_smaller_open_one(tmp_path):
+    box = Sandbox(tmp_path)
+    suite = (
+        "import time, demo\ndef time_big(): time.sleep(demo.BIG)\ndef time_small(): time.sleep(demo.SMALL)"
+    )
+    box.commit({"demo.py": "BIG = SMALL = 0.001", "benchmarks/suite.py": suite})
+    box.write({"demo.py": "BIG, SMALL = 0.03, 0.008"})
+    box.abreast("accept", "time_big", "--up-to", "9000%", "--reason", "Safer")
+    box.commit()
+    _, report = compare(box, "time_")
+    assert [(case["accepted"], bool(case["hotspots"])) for case in report["cases"]] == [
+        ("Safer", False),
+        (None, True),
+    ]

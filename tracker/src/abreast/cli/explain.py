@@ -28,7 +28,7 @@ def explain(
     head: options.HeadArgument = None,
     threshold: options.ThresholdOption = None,
     budget: Annotated[
-        float, typer.Option(min=0.001, metavar="SECONDS", help="Half to measure the change, half to profile.")
+        float, typer.Option(min=0.001, metavar="SECONDS", help="The most for measuring. Profiling adds half.")
     ] = explaining.BUDGET,
     html_file: Annotated[
         Path | None,

@@ -1,18 +1,16 @@
 """Has the two sides take turns under each profiler, and reduces their blocks to one profile a side."""
 
 import contextlib
-import os
 import random
-import signal
 import statistics
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from abreast.errors import AbreastError
+from abreast.measure import pair
 from abreast.measure.lab import Entry, Lab
-from abreast.measure.processes import Worker, WorkerError
 
 Stack = tuple[tuple[str, int, str], ...]
 
@@ -76,29 +74,6 @@ def _typical(blocks: Sequence[Profile]) -> Profile:
     }
 
 
-@dataclass
-class _Runner:
-    name: str
-    entry: Entry
-    worker: Worker
-
-    def ask(self, request: str, **arguments: Any) -> Any:
-        """Only the one that is asked runs: the threads of an idle library may spin."""
-        self.worker.signal(signal.SIGCONT)
-        with _blaming(self.name):
-            reply = self.worker.call(request, _SLOWDOWN * self.entry.timeout, **arguments)
-        self.worker.signal(signal.SIGSTOP)
-        return reply
-
-
-@contextlib.contextmanager
-def _blaming(side: str) -> Iterator[None]:
-    try:
-        yield
-    except WorkerError as error:
-        raise AbreastError(f"the case does not run on the {side} when profiled: {error}") from None
-
-
 def collect(
     lab: Lab, entries: Sequence[Entry], own: Sequence[str], budget: float, profilers: Sequence[str]
 ) -> dict[str, Turns]:
@@ -108,47 +83,60 @@ def collect(
     for done in range(_ROUNDS):
         lab.new_round(entries)
         with contextlib.ExitStack() as stack:
-            runners, seed = [], random.getrandbits(32)
-            for name, entry in zip(SIDES, entries, strict=True):
-                with _blaming(name):
-                    runners.append(_Runner(name, entry, stack.enter_context(lab.worker(entry, seed))))
-            number = _warm_up(runners)
+            runners = _start(stack, lab, entries)
+            number = max(1, min(50, round(_BLOCK / max(runner.facts["pace"] for runner in runners))))
             for name, turns in found.items():
-                if name != "operators" or any(runner.ask("profiling.has_torch") for runner in runners):
+                if name != "operators" or any(_ask(runners, side, "profiling.has_torch") for side in (0, 1)):
                     arguments = {"own": own} if name == "lines" else {}
                     allowed = budget * _SHARES[name] * (done + 1) / _ROUNDS
                     _take_turns(runners, name, turns, allowed, number=number, **arguments)
-            for runner in runners:
-                runner.ask("running.finish")
+            for side in (0, 1):
+                _ask(runners, side, "running.finish")
         if time.monotonic() > deadline:
             break
     return found
 
 
-def _warm_up(runners: Sequence[_Runner]) -> int:
-    """Returns how many calls make a block."""
-    facts = []
-    for runner in runners:
-        runner.ask("running.first_call", answer=False)
-        facts.append(runner.ask("running.warm_up"))
-    if facts[-1]["core"] is not None and not any(side["parallel"] for side in facts):
-        for runner in runners:
-            with contextlib.suppress(OSError):
-                os.sched_setaffinity(runner.worker.pid, {facts[-1]["core"]})
-    return max(1, min(50, round(_BLOCK / max(float(side["pace"]) for side in facts))))
+def _start(stack: contextlib.ExitStack, lab: Lab, entries: Sequence[Entry]) -> list[pair.Runner]:
+    """Warm and on one core. A case that does not survive a fork is started afresh, as it is when timed."""
+    for bare in (False, True):
+        with contextlib.ExitStack() as attempt:
+            runners, seed = [pair.Runner(entry) for entry in entries], random.getrandbits(32)
+            for runner in runners:
+                runner.start(attempt, lab, seed, bare, answer=False)
+                if runner.worker:
+                    runner.hear_warm_up()
+            if not any(runner.fault for runner in runners):
+                pair.pin(runners)
+                for runner in runners:
+                    runner.entry = replace(runner.entry, timeout=_SLOWDOWN * runner.entry.timeout)
+                stack.push(attempt.pop_all())
+                return runners
+    raise _failure(runners)
+
+
+def _ask(runners: Sequence[pair.Runner], side: int, request: str, **arguments: Any) -> Any:
+    with runners[side].trying():
+        return runners[side].ask(request, **arguments)
+    raise _failure(runners)
+
+
+def _failure(runners: Sequence[pair.Runner]) -> AbreastError:
+    side, fault = next((side, r.fault) for side, r in zip(SIDES, runners, strict=True) if r.fault)
+    return AbreastError(f"the case does not run on the {side} when profiled: {fault.reason}")
 
 
 def _take_turns(
-    runners: Sequence[_Runner], profiler: str, turns: Turns, allowed: float, **arguments: Any
+    runners: Sequence[pair.Runner], profiler: str, turns: Turns, allowed: float, **arguments: Any
 ) -> None:
     for _ in range(_MOST_TURNS):
         if turns.spent >= allowed and turns.plain[0]:
             return
         began = time.monotonic()
         for side in random.sample(range(2), 2):
-            runner = runners[side]
-            turns.plain[side].append(runner.ask("running.block", number=arguments["number"], lead_in=False))
-            rows = runner.ask(f"profiling.{profiler}", **arguments)
+            plain = _ask(runners, side, "running.block", number=arguments["number"], lead_in=False)
+            turns.plain[side].append(plain)
+            rows = _ask(runners, side, f"profiling.{profiler}", **arguments)
             block: Profile = {}
             for stack, seconds, runs in rows:  # Two lambdas on one line have one key.
                 key = tuple(map(tuple, stack))

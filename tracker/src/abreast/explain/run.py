@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
-from abreast import causes, names, revisions
+from abreast import accepted, causes, names, revisions
 from abreast.errors import AbreastError
 from abreast.explain import difference, profiles
 from abreast.explain.model import Explanation, leading
@@ -12,7 +13,7 @@ from abreast.explain.sources import Sources, Tree
 from abreast.measure.bench import Arena, Bench
 from abreast.measure.contest import Contest
 from abreast.measure.lab import Entry
-from abreast.model import Case, Comparison, Hotspot, Verdict
+from abreast.model import Case, Comparison, Hotspot, Report, Verdict
 from abreast.progress import Progress
 from abreast.project import Project
 from abreast.trial import Fault, Trouble
@@ -48,7 +49,7 @@ def explain(project: Project, request: Request, progress: Progress) -> Explanati
         case = _only_case(arena, request.pattern)
         _entries(arena, case)
         contest = Contest(bench, arena, [case], Rules(request.threshold or project.settings.threshold, 1))
-        contest.run(request.budget / 2)
+        contest.run(request.budget)
         if not contest.results()[0].pairs:  # Slow imports can take all of a small budget.
             contest.run(None)
         [result] = contest.results()
@@ -65,15 +66,15 @@ def explain(project: Project, request: Request, progress: Progress) -> Explanati
 def add_hotspots(
     bench: Bench, opening: AbstractContextManager[Arena], cases: Sequence[Comparison]
 ) -> tuple[list[Comparison], list[str]]:
-    """The cases, with the top lines in the worst case of the worst timed cause; and a note if that failed."""
-    slower = (case for cause in causes.group(cases, Verdict.SLOWER) for case in cause.cases)
-    if not (candidates := [case for case in slower if case.unit == "seconds"]):
+    """The cases, with the top lines in the worst timed slowdown not accepted; and a note if that failed."""
+    worst = next((case for case in cases if case.verdict is Verdict.SLOWER and case.unit == "seconds"), None)
+    if worst is None:
         return list(cases), []
-    worst = candidates[0]
     try:
         with opening as arena:
-            timed = (case for case in candidates if _is_timed(arena.head.find(case)))
-            worst = next(timed, worst)
+            if not (timed := _open_slowdowns(bench.project, arena, cases)):
+                return list(cases), []
+            worst = timed[0]
             rows = leading(_profile(bench, arena, worst, _HOTSPOT_BUDGET, ["lines"]).lines, worst)
     except Exception as error:  # Whatever goes wrong here, the verdicts stand.
         return list(cases), [f"{worst.name} could not be profiled: {error}"]
@@ -81,7 +82,17 @@ def add_hotspots(
         Hotspot(what=row.what[:_LONGEST_LINE], where=row.where, seconds=row.seconds, touched=row.touched)
         for row in rows[:3]
     ]
-    return [case.model_copy(update={"hotspots": spots}) if case is worst else case for case in cases], []
+    return [case.model_copy(update={"hotspots": spots}) if case == worst else case for case in cases], []
+
+
+def _open_slowdowns(project: Project, arena: Arena, cases: Sequence[Comparison]) -> list[Comparison]:
+    """Those that can be profiled, in the order that a report lists them."""
+    base, head = arena.base_build.revision, arena.head_build.revision
+    report = accepted.apply(
+        Report(base=base, head=head, started=datetime.now(UTC), cases=list(cases)), project
+    )
+    slower = (case for cause in causes.group(report.cases, Verdict.SLOWER) for case in cause.cases)
+    return [case for case in slower if case.accepted is None and _is_timed(arena.head.find(case))]
 
 
 def _only_case(arena: Arena, pattern: str) -> Case:
