@@ -51,3 +51,14 @@ def test_nothing_to_search_for_is_said_plainly(costed, good, bad, case, message)
     done, found = bisect(costed, good, bad, case)
     assert (done.returncode, found["commit"]) == (2, None)
     assert message in done.stderr
+
+
+def test_of_several_matching_cases_the_worst_is_followed(costed):
+    suite = "import demo\ndef track_a(): return demo.A\ndef track_b(): return demo.B\ndef track_c(): return demo.C"
+    costed.commit({"demo.py": "A = B = 10", "benchmarks/b.py": suite})
+    costed.commit({"demo.py": "A, B = 12, 10"})
+    culprit = costed.commit({"demo.py": "A, B, C = 12, 20, 99"})
+    done, found = bisect(costed, "HEAD~2", "HEAD", "track_")
+    assert (found["commit"], found["case"]["benchmark"], found["matched"]) == (culprit, "b.track_b", 3)
+    assert "Followed the worst of the 3 cases" in done.stdout
+    assert f"{culprit[:10]} --python same -b b.track_b" in done.stdout

@@ -43,7 +43,8 @@ def bisect(
     if found.error:
         typer.echo(f"abreast: {found.error}", err=True)
     else:
-        bisect_text.show(found)
+        given = {"--python": python, "--threshold": threshold and f"{threshold * 100:g}%", "--config": config}
+        bisect_text.show(found, [str(word) for option in given.items() if option[1] for word in option])
     if json_file:
         store.write_text(json_file, found.model_dump_json(indent=1) + "\n")
     raise typer.Exit(130 if found.error == INTERRUPTED else found.exit_status)

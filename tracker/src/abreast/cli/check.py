@@ -35,7 +35,8 @@ def check(
     project = Project.load(config)
     with showing_progress() as progress, Bench.open(project, python, progress) as place:
         checkup = run.check(place, bench or (), budget)
-    check_text.show(checkup)
+    given = {"--python": python, "--config": config}
+    check_text.show(checkup, [str(word) for option in given.items() if option[1] for word in option])
     if json_file:
         store.write_text(json_file, checkup.model_dump_json(indent=1) + "\n")
     if checkup.exit_status == 2:

@@ -1,6 +1,6 @@
 """The result of a search, for the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from abreast.bisect.model import Bisection
 from abreast.bisect.search import Step
@@ -10,14 +10,15 @@ from abreast.render.terminal import say
 _MOST_LISTED = 12
 
 
-def show(found: Bisection) -> None:
+def show(found: Bisection, options: Sequence[str]) -> None:
+    """`options` are those that a follow-up command needs, to measure as the search did."""
     assert found.case and found.machine
     name, ends = found.case.name, found.comparisons[0]
     say(_headline(found), "bold red")
     say(f"{name}  {words.before_after(ends, found.unit)}  {words.change(ends, found.unit)} from GOOD to BAD")
     for step in found.steps:
         say()
-        for line in _step(found, step, name):
+        for line in _step(found, step, name, options):
             say(line)
     say()
     if found.matched > 1:
@@ -41,7 +42,7 @@ def _headline(found: Bisection) -> str:
     return f"The slowdown is spread over several of {count} commits: no single one is confirmed to explain it"
 
 
-def _step(found: Bisection, step: Step, case: str) -> Iterator[str]:
+def _step(found: Bisection, step: Step, case: str, options: Sequence[str]) -> Iterator[str]:
     figures = f"{words.before_after(step, found.unit)}  {words.change(step, found.unit)}"
     if len(step.suspects) == 1:
         yield _commit(found, step.newer)
@@ -53,7 +54,7 @@ def _step(found: Bisection, step: Step, case: str) -> Iterator[str]:
             yield f"  and {len(step.suspects) - _MOST_LISTED:,} more: --json lists them"
     if step.merged_by:
         yield f"  Merged by  {_commit(found, step.merged_by)}"
-    sides = [step.older[:10], step.newer[:10]]
+    sides = [step.older[:10], step.newer[:10], *options]
     yield f"  Reproduce  {words.command('compare', sides, [case])}"
     if found.unit == "seconds":
         yield f"  Explain    {words.command('explain', sides, [case])}"

@@ -12,20 +12,21 @@ _MOST_LISTED = 6
 _DETAIL_LINES = 15
 
 
-def show(checkup: Checkup) -> None:
+def show(checkup: Checkup, options: Sequence[str]) -> None:
+    """`options` are those that a follow-up command needs, to run in the same environment."""
     ran = [case for case in checkup.cases if not case.skipped]
     if faulty := sum(bool(case.findings) for case in ran):
         say(f"Not sound: {faulty} of {words.plural(len(ran), 'case')}", "bold red")
     elif ran:
         say(f"Sound: no fault in {words.plural(len(ran), 'case')}", "bold green")
-    _faults(ran)
+    _faults(ran, options)
     _skips(checkup.cases)
     _sensitivity([case for case in ran if not case.findings], checkup.threshold)
     say()
     say(f"{checkup.revision.short}, {checkup.machine.cpu}, {words.plural(checkup.machine.cores, 'core')}")
 
 
-def _faults(cases: Sequence[Checked]) -> None:
+def _faults(cases: Sequence[Checked], options: Sequence[str]) -> None:
     groups: dict[tuple[str, str, str], list[tuple[str, Finding]]] = defaultdict(list)
     for case in cases:
         for finding in case.findings:
@@ -40,7 +41,7 @@ def _faults(cases: Sequence[Checked]) -> None:
         for line in detail.splitlines()[-_DETAIL_LINES:]:
             say(f"  | {line}")
         say(f"  Remedy     {hits[0][1].remedy}")
-        say(f"  Reproduce  {words.command('check', [], [hits[0][0]])}")
+        say(f"  Reproduce  {words.command('check', options, [hits[0][0]])}")
 
 
 def _skips(cases: Sequence[Checked]) -> None:
