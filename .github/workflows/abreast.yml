@@ -99,7 +99,7 @@ jobs:
         uses: actions/cache@v6
         with:
           path: ${{ inputs.directory == '.' && 'project' || format('project/{0}', inputs.directory) }}/${{ inputs.env-dir }}
-          key: abreast-${{ inputs.runs-on }}-${{ steps.python.outputs.python-version }}-${{ env.PIP_EXTRA_INDEX_URL }}-${{ hashFiles('project/**/asv.conf.json*', '!project/**/site-packages/**', format('!project/**/{0}/**', inputs.env-dir)) }}
+          key: abreast-${{ inputs.runs-on }}-${{ steps.python.outputs.python-version }}-${{ env.PIP_EXTRA_INDEX_URL }}-${{ hashFiles(format('project{0}/asv.conf.json*', inputs.directory != '.' && format('/{0}', inputs.directory) || '')) }}
       - name: Compare
         working-directory: project/${{ inputs.directory }}
         env:

@@ -10,7 +10,8 @@ permissions: {}
 jobs:
   comment:
     name: Comment
-    uses: ./.github/workflows/abreast-forks.yml
+    uses: $/.github/workflows/abreast-forks.yml
+    cache-mode: none
     permissions:
       actions: read
       contents: read

@@ -14,7 +14,7 @@ jobs:
   quick:
     name: Quick tier
     if: github.event_name == 'pull_request' || github.event_name == 'push'
-    uses: ./.github/workflows/abreast.yml
+    uses: $/.github/workflows/abreast.yml
     permissions: &ceiling # Each job in the called workflow takes only its own part.
       contents: write
       pull-requests: write
@@ -26,7 +26,7 @@ jobs:
   full:
     name: Full tier
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
-    uses: ./.github/workflows/abreast.yml
+    uses: $/.github/workflows/abreast.yml
     permissions: *ceiling
     with:
       env: '{"PIP_EXTRA_INDEX_URL": "https://download.pytorch.org/whl/cpu", "OPKERNELS_TIER": "full"}'
@@ -36,7 +36,7 @@ jobs:
     name: GPU
     # Off until the repository variable GPU_RUNNER holds a self-hosted runner's label.
     if: vars.GPU_RUNNER != '' && github.event_name != 'pull_request'
-    uses: ./.github/workflows/abreast.yml
+    uses: $/.github/workflows/abreast.yml
     permissions: *ceiling
     with:
       runs-on: ${{ vars.GPU_RUNNER }}
