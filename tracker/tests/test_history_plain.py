@@ -52,6 +52,33 @@ def test_half_of_the_suite_slowing_at_once_does_not_praise_the_other_half(tmp_pa
     assert len(history.events[0].cases) == 15
 
 
+def test_a_step_under_noise_that_a_few_benchmarks_share_is_blamed_on_its_own_case(tmp_path):
+    table = noisy(150, 3, noise=0.005) * noisy(150, 1, noise=0.05, seed=1)
+    table[70:, 1] *= 1.05
+    write_table(tmp_path, table)
+    history = build_history(tmp_path)
+    assert summary(history) == [("regression", "open", 69, 70)]
+    assert [case.benchmark for case in history.events[0].cases] == ["m1.time_it"]
+
+
+def test_huge_outliers_in_two_benchmarks_do_not_pass_for_a_runner(tmp_path):
+    table = mixed_pool(200, 30)
+    table[5::14, :2] *= 100
+    table[100:, 0] *= 1.05
+    write_table(tmp_path, table)
+    history = build_history(tmp_path)
+    assert summary(history) == [("regression", "open", 99, 100)]
+    assert history.events[0].typical.ratio == pytest.approx(1.05, abs=0.01)
+    assert history.lines[0].series[1].level[5] > 50 * history.lines[0].series[1].level[4]
+
+
+def test_a_step_smaller_than_the_gap_between_two_modes_is_placed_at_its_commit():
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        series = rng.normal(0, 0.004, 400) + 0.08 * (rng.random(400) < 0.4) + 0.05 * (np.arange(400) >= 200)
+        assert [step.after for step in find_steps(series, 0.03)] == [200]
+
+
 @pytest.mark.parametrize("benchmarks", [1, 6])
 @pytest.mark.parametrize("noise", [0, 0.01])
 def test_one_percent_at_each_of_forty_commits_is_one_creep(tmp_path, benchmarks, noise):
@@ -134,6 +161,18 @@ def test_parameters_are_matched_by_value_through_nulls_and_nan(tmp_path):
     ]
 
 
+def test_a_malformed_entry_of_benchmarks_json_is_named_and_costs_no_results(tmp_path):
+    write_table(tmp_path, np.repeat([[1.0], [2.0]], 6, axis=0))
+    (tmp_path / "benchmarks.json").write_text(json.dumps({"m0.time_it": {"unit": 5}}))
+    history = build_history(tmp_path)
+    assert summary(history) == [("regression", "open", 5, 6)]
+    [passed] = history.passed_over
+    assert (passed.file, passed.reason) == (
+        "benchmarks.json",
+        "its entry for m0.time_it has a malformed unit.",
+    )
+
+
 def test_format_1_is_read_in_all_its_shapes(tmp_path):
     for index in range(12):
         value = 2.0 if index >= 6 else 1.0
@@ -178,5 +217,5 @@ def test_planted_steps_are_found_in_djangos_noise(tmp_path):
     command = [sys.executable, script, tmp_path / "django" / "results", "--trials", "1"]
     words = subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
     found, planted, false = int(words[3]), int(words[5]), int(words[words.index("false") - 1])
-    assert found >= 0.9 * planted
-    assert false <= planted / 15
+    assert found >= 0.95 * planted
+    assert false <= planted / 30

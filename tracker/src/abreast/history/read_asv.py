@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel, ValidationError
 
 from abreast import names, store
 from abreast.errors import AbreastError
@@ -27,6 +28,16 @@ _KINDS = {"time": "seconds", "timeraw": "seconds", "mem": "bytes", "peakmem": "b
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError, OSError)
 
 
+class _Entry(BaseModel):
+    """One benchmark of benchmarks.json."""
+
+    param_names: list[str] | None = None
+    unit: str | None = None
+    type: str | None = None
+    code: str | None = None
+    higher_is_better: bool | None = None
+
+
 def load_json(path: Path) -> dict[str, Any]:
     try:
         data = json.loads(store.read_text(path))
@@ -41,14 +52,7 @@ def read_asv(
     results: Path, catalog: Catalog, passed_over: list[PassedOver], recorded: Collection[str]
 ) -> list[Sample]:
     """The results under a folder, but for the copies of the runs of `recorded` commits."""
-    index = results / "benchmarks.json"
-    suite: dict[str, Any] = {}
-    try:
-        if index.exists():
-            suite = {name: entry for name, entry in load_json(index).items() if isinstance(entry, dict)}
-    except AbreastError as error:
-        passed_over.append(pass_over(index, results, str(error)))
-    reader, samples = _Reader(catalog, suite), []
+    reader, samples = _Reader(catalog, _read_suite(results, passed_over)), []
     copied = {commit[:8] for commit in recorded}
     for path in sorted(results.rglob("*.json")):
         export = _EXPORT_NAME.fullmatch(path.name)
@@ -73,6 +77,25 @@ def read_asv(
     return samples
 
 
+def _read_suite(results: Path, passed_over: list[PassedOver]) -> dict[str, _Entry]:
+    index, suite = results / "benchmarks.json", {}
+    try:
+        entries = load_json(index) if index.exists() else {}
+    except AbreastError as error:
+        passed_over.append(pass_over(index, results, str(error)))
+        return {}
+    for name, entry in entries.items():
+        if isinstance(entry, dict):
+            try:
+                suite[name] = _Entry.model_validate(entry)
+            except ValidationError as error:
+                suite[name], field = _Entry(), error.errors()[0]["loc"][0]
+                passed_over.append(
+                    pass_over(index, results, f"its entry for {name} has a malformed {field}.")
+                )
+    return suite
+
+
 def rows(data: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """Each benchmark's `result`, `params`, `version` and `started_at`, where it has them."""
     if "result_columns" in data:
@@ -93,7 +116,7 @@ def _moment(milliseconds: float | None) -> datetime | None:
 
 
 class _Reader:
-    def __init__(self, catalog: Catalog, suite: dict[str, Any]) -> None:
+    def __init__(self, catalog: Catalog, suite: dict[str, _Entry]) -> None:
         self._catalog, self._suite = catalog, suite
         self._layouts: dict[object, tuple[Benchmark, list[int]]] = {}
 
@@ -121,7 +144,8 @@ class _Reader:
         outcomes[:, VERDICT] = np.where(np.isnan(outcomes[:, HEAD]), CODE[Verdict.SKIPPED], CODE[Verdict.NEW])
         outcomes[[value is None for value in values], VERDICT] = CODE[Verdict.FAILED]
         params = {key: str(value or "") for key, value in data["params"].items()}
-        libraries = {**data.get("requirements", {}), **data.get("env_vars", {})}
+        libraries = {key: str(value or "") for key, value in (data.get("requirements") or {}).items()}
+        settings = {**libraries, **(data.get("env_vars") or {})}
         python = str(data.get("python", ""))
         return Sample(
             path=path,
@@ -132,13 +156,13 @@ class _Reader:
                 max(filter(None, (row.get("started_at") for row in table.values())), default=None)
             ),
             pool=params.get("machine", path.parent.name),
-            environment=str(data.get("env_name") or (python, sorted(libraries.items()))),
+            environment=str(data.get("env_name") or (python, sorted(settings.items()))),
             machine=Machine(
                 cpu=params.get("cpu", ""),
                 cores=int(params["num_cpu"]) if params.get("num_cpu", "").isdecimal() else 0,
                 os=params.get("os", ""),
                 python="" if re.search(r"[/\\]", python) else python,
-                libraries={key: str(value or "") for key, value in data.get("requirements", {}).items()},
+                libraries=libraries,
             ),
             benchmarks=benchmarks,
             columns=np.array(columns, np.intp),
@@ -150,22 +174,24 @@ class _Reader:
     ) -> tuple[Benchmark, list[int]]:
         if math.prod(map(len, params)) > _MOST_CASES:
             raise AbreastError(f"{name} has more than the limit of {_MOST_CASES:,} cases.")
-        entry = self._suite.get(name, {})
-        if self._suite and not entry:
+        entry = self._suite.get(name, _Entry())
+        if self._suite and name not in self._suite:
             self._catalog.retired.add(name)
-        keys = entry.get("param_names", [])
+        keys = entry.param_names or []
         if len(keys) != len(params):
             keys = [f"param{index + 1}" for index in range(len(params))]
         values = {key: names.stable_values(map(str, row)) for key, row in zip(keys, params, strict=True)}
         prefix = re.match(r"timeraw|time|mem|peakmem|track", name.rpartition(".")[2].lower())
         kind = prefix[0] if prefix else "track"
-        unit = entry.get("unit") or _KINDS[kind]
+        unit = entry.unit or _KINDS[kind]
         benchmark = Benchmark(
             unit=unit,
-            type=entry.get("type", kind),
-            higher_is_better=entry.get("higher_is_better", names.is_rate(name, unit)),
+            type=entry.type or kind,
+            higher_is_better=names.is_rate(name, unit)
+            if entry.higher_is_better is None
+            else entry.higher_is_better,
             version=str(version),
-            source=entry.get("code") or "",
+            source=entry.code or "",
             params=values,
         )
         cases = (dict(zip(values, row, strict=True)) for row in itertools.product(*values.values()))

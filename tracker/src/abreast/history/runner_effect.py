@@ -7,10 +7,12 @@ cases, each with one strength for each run. The code's steps are what those patt
 import numpy as np
 
 from abreast.history.model import Floats
-from abreast.history.steps import SHORTEST, Step, find_steps, fit, spread
+from abreast.history.steps import SHORTEST, Step, find_steps, fit, shift, spread
 
 FEWEST_BENCHMARKS = 4
 _MOST_PATTERNS = 5
+_WIDE = 8
+"""A pattern that involves this many benchmarks counts as the runner's."""
 _ROUNDS = 3
 
 
@@ -69,16 +71,18 @@ def _patterns(centred: Floats, known: Floats, noise: Floats, votes: Floats, coun
         return np.ones((centred.shape[1], 1))
     jumps = np.diff(centred, axis=0)
     reach = 2 * np.quantile(np.abs(jumps), 0.95, axis=0)
+    # A jump far beyond those of the rest of the suite is that case's own affair.
+    usual = np.abs(jumps) <= 2 * np.maximum(np.median(reach), np.median(np.abs(jumps), axis=1, keepdims=True))
     scale = noise / np.sqrt(votes)
-    jumps = np.clip(jumps, -reach, reach)
+    jumps = np.clip(jumps, -reach, reach) * usual
     _, sizes, directions = np.linalg.svd(jumps / scale, full_matrices=False)
-    # Keep those that stand out from the noise, and that no one benchmark could have made alone.
+    # Keep those that stand out from the noise and are spread wide. What a few benchmarks share can be code.
     real = sizes[:count] > 2 * np.median(sizes)
-    real &= (directions[:count] ** 2 / votes).max(axis=1) < 0.5
+    real &= 1 / (directions[:count] ** 4 / votes).sum(axis=1) > min(_WIDE, votes.sum() / 3)
     if not real.any():
         return np.ones((centred.shape[1], 1))
     patterns: Floats = directions[:count][real].T * scale[:, None]
-    seen = known[1:] * known[:-1]
+    seen = known[1:] * known[:-1] * usual
     # A case with gaps gets its share of each pattern from the runs that it has.
     strengths = _regress(patterns, jumps, seen / scale**2)
     enough = seen.sum(axis=0) >= 5 * count
@@ -119,26 +123,23 @@ def _settle_crowds(
         old, new = (column_medians(logs[side] - effect[side]) for side in near)
         moved = new - old
         common = np.median(effect, axis=1)
-        shift = common[place:end].mean() - common[start:place].mean()
-        error = np.hypot(
-            *(side.std() / np.sqrt(len(side)) for side in np.split(common[start:end], [place - start]))
-        )
-        effect[place:] += _leak(moved, patterns, votes, float(shift), max(error, smallest / 4), smallest)
+        drift, error = shift(common[start:place], common[place:end])
+        effect[place:] += _leak(moved, patterns, votes, drift, max(error, smallest / 4), smallest)
     return bool(places)
 
 
 def _leak(
-    moved: Floats, patterns: Floats, votes: Floats, shift: float, error: float, smallest: float
+    moved: Floats, patterns: Floats, votes: Floats, drift: float, error: float, smallest: float
 ) -> Floats:
     known = ~np.isnan(moved)
     if not known.any():
         return np.zeros_like(moved)
     votes, moved = votes * known, np.nan_to_num(moved)
-    guesses = np.append(np.quantile(moved[known], np.linspace(0.05, 0.95, 10)), -shift)
+    guesses = np.append(np.quantile(moved[known], np.linspace(0.05, 0.95, 10)), -drift)
     leaks = np.outer(guesses, np.ones_like(moved))
     for reach in (smallest, smallest / 2, smallest / 3, smallest / 3):
         still = np.exp(-(((moved - leaks) / reach) ** 2)) * votes
         leaks = _regress(patterns, np.broadcast_to(moved, leaks.shape), still + 1e-9 * votes) @ patterns.T
     share = np.exp(-(((moved - leaks) / (smallest / 2)) ** 2)) @ votes / votes.sum()
-    unlikely = np.minimum(1, ((shift + np.median(leaks, axis=1)) / (4 * error)) ** 2)
+    unlikely = np.minimum(1, ((drift + np.median(leaks, axis=1)) / (4 * error)) ** 2)
     return np.asarray(leaks[(share - unlikely / 2).argmax()])

@@ -16,8 +16,11 @@ QUIETEST = 1e-4
 _CHANCE = 2e-7
 """For one step at one place. A history offers tens of thousands of places."""
 _RANK_SCORE = 4.5
-_PLAUSIBLE = 8.0
-"""How much worse, in variances, another place may fit and still be a suspect."""
+_CONFIRMS = 3.0
+"""In standard errors, for a step whose place is given."""
+_PLAUSIBLE = 4.0
+"""How much lower the log likelihood of another place may be, for it still to be a suspect."""
+_SKETCH = 64
 _RAMP_GAIN = 14.0
 
 
@@ -50,16 +53,68 @@ def spread(series: Floats) -> float:
     return max(QUIETEST, float(np.quantile(np.abs(np.diff(series)), 0.68)) / math.sqrt(2))
 
 
-def find_steps(series: Floats, smallest: float, ramps: bool = True) -> list[Step]:
-    """The changes of at least `smallest` that chance does not explain. The series has no NaN."""
+def shift(left: Floats, right: Floats) -> tuple[float, float]:
+    """The Hodges-Lehmann difference and its standard error, which stay sharp in noise of several modes."""
+    differences = np.sort(np.subtract.outer(_sketch(right), _sketch(left)), axis=None)
+    reach = min(0.5, 2 * math.sqrt((len(left) + len(right) + 1) / (12 * len(left) * len(right))))
+    low, high = (differences[round((0.5 + side) * (len(differences) - 1))] for side in (-reach, reach))
+    return _middle(differences), max(QUIETEST, float(high - low) / 4)
+
+
+def _sketch(values: Floats) -> Floats:
+    """Evenly spaced quantiles, so that work on all pairs stays linear."""
+    count = min(_SKETCH, len(values))
+    return np.sort(values)[(2 * np.arange(count) + 1) * len(values) // (2 * count)]
+
+
+class _View:
+    """A series with its noise, and a copy whose outliers are pulled in."""
+
+    def __init__(self, series: Floats) -> None:
+        self.series, self.noise = series, spread(series)
+        middle = ndimage.median_filter(series, 2 * SHORTEST - 1, mode="mirror")
+        self.calm = series.clip(middle - 2 * self.noise, middle + 2 * self.noise)
+
+    def best_cut(self, start: int, end: int) -> int:
+        part, places = self.calm[start:end], np.arange(SHORTEST, end - start - SHORTEST + 1)
+        sums = np.cumsum(part - part.mean())[places - 1]
+        return start + SHORTEST + int((sums**2 / (places * (len(part) - places))).argmax())
+
+    def step(self, start: int, cut: int, end: int) -> tuple[float, float]:
+        """Its size and standard error."""
+        left, right = self.series[start:cut], self.series[cut:end]
+        size = _level(right, self.noise) - _level(left, self.noise)
+        # Clipping no closer than the step keeps a second mode of that size in the error.
+        return size, _error(left, right, self.noise, max(2 * self.noise, abs(size)))
+
+    def strength(self, start: int, cut: int, end: int, smallest: float) -> float:
+        """1 is enough to believe in the step."""
+        size, error = self.step(start, cut, end)
+        needed = min(7.0, -float(special.stdtrit(end - start - 2, _CHANCE)))
+        score = abs(size) / max(error * needed, smallest)
+        return score if score < 1 else min(score, _separation(self.series[start:cut], self.series[cut:end]))
+
+
+def find_steps(
+    series: Floats, smallest: float, ramps: bool = True, quiet: Floats | None = None
+) -> list[Step]:
+    """The changes of at least `smallest` that chance does not explain. The series has no NaN.
+
+    `quiet` is the series less the noise that it shares with others. It can hold their steps too, so it only
+    points at places: the series itself must confirm each step, and gives its size.
+    """
     if len(series) < 2 * SHORTEST or np.ptp(series) < smallest:
         return []
-    noise = spread(series)
-    middle = ndimage.median_filter(series, 2 * SHORTEST - 1, mode="mirror")
-    calm = series.clip(middle - 2 * noise, middle + 2 * noise)
-    stair = smallest / 3 if ramps else smallest
-    cuts = _prune(series, calm, _propose(calm, noise, stair), noise, stair)
-    steps = [_locate(series, calm, a, b, c, noise) for a, b, c in zip(cuts, cuts[1:], cuts[2:], strict=False)]
+    own, other = _View(series), None if quiet is None else _View(quiet)
+    calm, noise, stair = own.calm, own.noise, smallest / 3 if ramps else smallest
+    cuts = _propose(calm, noise, stair)
+    if other:
+        more = _propose(other.calm, other.noise, stair)
+        cuts = sorted(more + [cut for cut in cuts if np.abs(np.subtract(more, cut)).min() >= SHORTEST])
+    steps = []
+    for index, witness in enumerate(_prune(own, other, cuts, stair)):
+        steps.append(_locate(own, witness, *cuts[index : index + 3]))
+        cuts[index + 1] = steps[-1].after
     if not ramps:
         return steps
     found: list[Step] = []
@@ -105,34 +160,31 @@ def _propose(series: Floats, noise: float, smallest: float) -> list[int]:
     return sorted(cuts)
 
 
-def _prune(series: Floats, calm: Floats, cuts: list[int], noise: float, smallest: float) -> list[int]:
-    """Drops the weakest cut until all that remain are convincing."""
+def _prune(own: _View, quiet: _View | None, cuts: list[int], smallest: float) -> list[_View]:
+    """Drops the weakest cut until all that remain are convincing. Returns the view that shows each best."""
 
-    def strength(index: int) -> float:
+    def judge(index: int) -> tuple[float, _View]:
         start, end = cuts[index - 1], cuts[index + 1]
-        cuts[index] = start + SHORTEST + int(_misfit(calm[start:end]).argmin())
-        left, right = series[start : cuts[index]], series[cuts[index] : end]
-        size = abs(_level(right, noise) - _level(left, noise))
-        # Clipping no closer than the step keeps a second mode of that size in the error.
-        error = _error(left, right, noise, max(2 * noise, size))
-        needed = min(7.0, -special.stdtrit(end - start - 2, _CHANCE))
-        score = min(size / error / needed, size / smallest)
-        return float(score if score < 1 else min(score, _separation(left, right)))
+        cuts[index] = own.best_cut(start, end)
+        strength = own.strength(start, cuts[index], end, smallest)
+        if quiet:
+            cut = quiet.best_cut(start, end)
+            size, error = shift(own.series[start:cut], own.series[cut:end])
+            seen, doubt = quiet.step(start, cut, end)
+            clearer = abs(seen / doubt) > abs(np.divide(*own.step(start, cuts[index], end)))
+            confirmed = size * math.copysign(1, seen) / max(_CONFIRMS * error, smallest)
+            helped = min(confirmed, quiet.strength(start, cut, end, smallest))
+            if min(helped, 1) > strength or (helped >= 1 and clearer):
+                cuts[index] = cut
+                return helped, quiet
+        return strength, own
 
-    strengths = [strength(index) for index in range(1, len(cuts) - 1)]
-    while strengths and min(strengths) < 1:
-        weakest = strengths.index(min(strengths))
-        del strengths[weakest], cuts[weakest + 1]
-        for index in range(max(weakest - 1, 0), min(weakest + 1, len(strengths))):
-            strengths[index] = strength(index + 1)
-    return cuts
-
-
-def _misfit(series: Floats) -> Floats:
-    """The squared error, less a constant, of one cut at each index from SHORTEST on."""
-    places = np.arange(SHORTEST, len(series) - SHORTEST + 1)
-    sums = np.cumsum(series - series.mean())[places - 1]
-    return np.asarray(-(sums**2) * len(series) / (places * (len(series) - places)))
+    judged = [judge(index) for index in range(1, len(cuts) - 1)]
+    while judged and judged[weakest := int(np.argmin([strength for strength, _ in judged]))][0] < 1:
+        del judged[weakest], cuts[weakest + 1]
+        for index in range(max(weakest - 1, 0), min(weakest + 1, len(judged))):
+            judged[index] = judge(index + 1)
+    return [view for _, view in judged]
 
 
 def _error(left: Floats, right: Floats, noise: float, reach: float) -> float:
@@ -170,16 +222,31 @@ def _separation(left: Floats, right: Floats) -> float:
     return abs(found) / min(_RANK_SCORE * scale, 0.9 * most)
 
 
-def _locate(series: Floats, calm: Floats, start: int, cut: int, end: int, noise: float) -> Step:
-    left, right = series[start:cut], series[cut:end]
-    old, new = _level(left, noise), _level(right, noise)
-    # An outlier is no better evidence for a side than a value that sits right on it.
-    values = np.clip(series[start:end], min(old, new) - noise, max(old, new) + noise)
-    misfit = np.cumsum((values - old) ** 2 - (values - new) ** 2)[:-1]
-    variance = max(noise**2, float(np.concatenate([calm[start:cut] - old, calm[cut:end] - new]).var()))
-    near = start + 1 + np.flatnonzero(misfit <= misfit.min() + _PLAUSIBLE * variance)
+def _locate(own: _View, witness: _View, start: int, cut: int, end: int) -> Step:
+    """Places a step by the likelihood of the noise as it really is, with its outliers and modes."""
+    values = witness.series[start:end]
+    old, new = (_level(side, witness.noise) for side in np.split(values, [cut - start]))
+    rest = values - np.where(np.arange(start, end) < cut, old, new)
+    kernels = _sketch(rest)
+    width = max(witness.noise, _middle(np.abs(rest))) * len(rest) ** -0.2
+
+    def likelihood(level: float) -> Floats:
+        bell = 1 / (1 + ((values[:, None] - level - kernels) / width) ** 2 / 3)  # Student's t, 3 degrees.
+        return np.asarray(np.log((bell * bell).sum(axis=1)))
+
+    places = np.arange(start + SHORTEST, end - SHORTEST + 1)
+    fits = np.cumsum(likelihood(old) - likelihood(new))[places - start - 1]
+    chances = np.cumsum(np.exp(fits - fits.max()))
+    cut = int(places[np.searchsorted(chances, chances[-1] / 2)])  # The median is the least far off.
+    near = places[fits >= fits.max() - _PLAUSIBLE]
     window = min(cut, int(near[0])), max(cut, int(near[-1]))
-    return Step(cut - 1, cut, old, new, _error(left, right, noise, 4 * noise), window)
+    left, right = own.series[start:cut], own.series[cut:end]
+    old = _level(left, own.noise)
+    if witness is own:
+        size, error = _level(right, own.noise) - old, _error(left, right, own.noise, 4 * own.noise)
+    else:
+        size, error = shift(left, right)
+    return Step(cut - 1, cut, old, old + size, error, window)
 
 
 def _with_ramps(series: Floats, steps: list[Step], cuts: list[int], noise: float) -> list[Step]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from abreast.history.markers import runner_changes, workload_changes
 from abreast.history.model import Floats, Marker, MarkerKind
+from abreast.history.peers import steps_by_case
 from abreast.history.runner_effect import runner_effect
 from abreast.history.samples import HEAD, Indices, Sample
 from abreast.history.steps import SHORTEST, Step, find_steps, fit, spread
@@ -32,12 +33,13 @@ def analyse_unpaired(table: Table, samples: Sequence[Sample], threshold: float) 
         edits[name].append(table.row[sample.commit])
     shared = table.timed & ~table.linear & (np.isfinite(values).sum(axis=0) >= 2 * SHORTEST)
     shifts = _take_out_runner(table, found, np.flatnonzero(shared), swaps, smallest)
-    for column, case in enumerate(table.cases):
+    by_name = sorted(range(len(table.cases)), key=lambda column: table.cases[column].benchmark)
+    for column, steps in zip(by_name, steps_by_case(found.level[:, by_name], smallest), strict=True):
+        case = table.cases[column]
         rows = np.flatnonzero(~np.isnan(values[:, column]))
         if not len(rows):
             continue
         series = found.level[rows, column]
-        steps = find_steps(series, smallest)
         rest = series - fit(steps, len(rows))
         found.error[rows, column] = spread(rest) if len(rows) > SHORTEST else np.nan
         for step in _without_dips(steps, table.worse[column], smallest):
