@@ -13,7 +13,7 @@ demo: setup
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
-	$(BIN)/abreast check --python same
+	$(BIN)/abreast check --python same --budget 0
 
 lint: .venv/test-tools
 	$(BIN)/ruff check

@@ -153,7 +153,7 @@ def main() -> None:
     )
     options = parser.parse_args()
     clone = Clone(options.folder)
-    plans = [{}] * options.identical + [
+    plans: list[dict[str, float]] = [{}] * options.identical + [
         {name: options.sizes[(run + i) % len(options.sizes)] for i, name in enumerate(OPERATORS)}
         for run in range(options.planted)
     ]

@@ -10,7 +10,7 @@ from pathlib import Path
 from abreast.cli.main import main as abreast
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from sandbox import Sandbox  # type: ignore[import-not-found]
+from sandbox import Sandbox
 
 SUITE = """
     import demo

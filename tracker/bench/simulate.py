@@ -8,7 +8,7 @@ from abreast.model import Verdict
 from abreast.verdict import Rules
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from simulation import LUCK, simulate  # type: ignore[import-not-found]
+from simulation import LUCK, simulate
 
 
 def main() -> None:

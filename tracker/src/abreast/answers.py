@@ -6,20 +6,24 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Answer:
-    exact: str
-    """A digest of the structure and of all that is not a finite float."""
+    structure: str
+    """A digest of all but the values of finite numbers."""
+    integers: tuple[int, str]
+    """How many of the numbers are integers, and their digest."""
     sums: list[float]
-    """The floats, folded into a few signed sums."""
+    """The numbers, folded into a few signed sums."""
     slack: list[float]
     """How far rounding could move each sum."""
-    opaque: int
-    """How many parts were objects that cannot be compared."""
+    containers: tuple[int, int] | None
+    """How many arrays it holds, and objects that cannot be compared. None for a call that returns nothing."""
     preview: str
 
     def agrees(self, other: "Answer") -> bool:
-        if self.opaque != other.opaque:
-            return True  # A list that became a custom sequence may well hold the same values.
-        if self.exact != other.exact or len(self.sums) != len(other.sums):
+        if self.containers and other.containers and self.containers != other.containers:
+            return True  # A list that became an array, or a custom sequence, may well hold the same values.
+        if self.structure != other.structure or len(self.sums) != len(other.sums):
+            return False
+        if self.integers[0] == other.integers[0] and self.integers != other.integers:
             return False
         return all(
             abs(a - b) <= max(slack_a, slack_b) or not math.isfinite(a - b)

@@ -103,7 +103,11 @@ class Repository:
         ]
 
     def merge_base(self, branch: str, head: Revision) -> Revision:
-        commit = self.attempt("merge-base", self.revision(branch).commit, head.commit)
+        """Where the head left the branch, or its remote copy if that is later: a local one may be stale."""
+        remote = self.find(f"{branch}@{{upstream}}") or self.find(f"origin/{branch}")
+        commit = self.attempt(
+            "merge-base", head.commit, self.revision(branch).commit, *filter(None, [remote])
+        )
         if commit is None:
             why = (
                 f"this clone is shallow.\n{_UNSHALLOW}" if self.shallow else "their histories are unrelated."
@@ -131,6 +135,12 @@ class Repository:
             self.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", env=env, stdin=files)
             tree = self.run("write-tree", env=env)
         return head.model_copy(update={"tree": tree, "dirty": tree != head.tree})
+
+    def edited_submodules(self) -> list[str]:
+        if self.bare or not (self.root / ".gitmodules").exists():
+            return []
+        rows = [row.split(" ", 8) for row in self.run("status", "--porcelain=2").splitlines()]
+        return [row[8] for row in rows if row[0] == "1" and row[2][0] == "S" and row[2][2:] != ".."]
 
     def changed_files(self, base: Revision, head: Revision) -> list[str]:
         names = self.run("diff", "--name-only", "--no-renames", "-z", base.tree, head.tree)

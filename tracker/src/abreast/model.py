@@ -7,6 +7,8 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
+DEFAULT_THRESHOLD = 0.03
+
 _WORD = re.compile(r"'(?!(?:None|True|False|inf|nan)')([A-Za-z_][\w.+-]*)'")
 
 
@@ -79,9 +81,9 @@ class Outcome(Record):
     """
 
     verdict: Verdict
-    ratio: float | None = Field(None, gt=0)
-    low: float | None = Field(None, ge=0)
-    high: float | None = Field(None, gt=0)
+    ratio: float | None = Field(default=None, gt=0)
+    low: float | None = Field(default=None, ge=0)
+    high: float | None = Field(default=None, gt=0)
     base: float | None = None
     head: float | None = None
     pairs: int = 0
@@ -148,7 +150,7 @@ class Report(Record):
     head: Revision | None = None
     started: AwareDatetime
     seconds: float = 0.0
-    threshold: float = 0.03
+    threshold: float = DEFAULT_THRESHOLD
     machines: list[Machine] = []
     """Several after a merge of shards."""
     shard: Shard | None = None
@@ -202,11 +204,9 @@ class Run(Record):
     anchor: str | None = None
     """The anchor commit. Cases have no `anchor` outcome where this is also the previous commit."""
     started: AwareDatetime
-    threshold: float = 0.03
+    threshold: float = DEFAULT_THRESHOLD
     machine: Machine
     environment: str = ""
-    suite: str = ""
-    """A digest of the selected cases' names. A commit has one run for each selection, such as a tier."""
     error: str | None = None
     """Why the commit does not build. Such a run has no cases, and the next one bridges it."""
     benchmarks: dict[str, Benchmark] = {}

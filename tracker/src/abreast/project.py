@@ -30,7 +30,7 @@ class Config(BaseModel):
     project_url: str = ""
     show_commit_url: str = ""
     repo_subdir: str = ""
-    branches: list[str | None] = Field([None], min_length=1)
+    branches: list[str | None] = Field(default=[None], min_length=1)
     env_dir: str = "env"
     benchmark_dir: str = "benchmarks"
     results_dir: str = "results"

@@ -1,7 +1,9 @@
 """Adds commits to the history, each paired with the previous recorded one and with an anchor."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -47,12 +49,13 @@ class Recorder:
         if self._request.span is None and self._request.last is None:
             recorded = [i for i, commit in enumerate(commits) if self._recorded(commit) is not None]
             commits = commits[max(recorded, default=0) :]
+        named = len(commits) == 1 and self._request.span and ".." not in self._request.span
         for commit in commits:
-            if self._recorded(commit) is None:
+            known = self._recorded(commit)
+            if known is None or (known is False and named):  # The network may have broken that build.
                 run = self._measure(commit)
-                export(
-                    run, self._request.results
-                )  # First, since the run's file is what marks the commit as done.
+                # The export goes first, since the run's file is what marks the commit as done.
+                export(run, self._request.results)
                 self._files[commit.commit[:12]].append(store.save_run(run, self._request.results))
                 yield run
 
@@ -69,13 +72,17 @@ class Recorder:
         return commits
 
     def _case_names(self, commits: Sequence[Revision]) -> set[str]:
-        for commit in reversed(commits):
-            try:
-                with self._bench.arena(commit, commit, self._bench.checkout_suite) as arena:
-                    _require_imports(arena)
+        """As the newest commit has them that can tell."""
+        earlier = (a for a in reversed(self._repository.log(commits[0].commit)[:-1]) if self._recorded(a))
+        unimportable = None
+        for commit in itertools.chain(reversed(commits), itertools.islice(earlier, 1)):
+            with suppress(BuildError), self._bench.arena(commit, commit, self._bench.checkout_suite) as arena:
+                if not (unimportable := _import_failure(arena)):
                     return {case.name for case in names.require(arena.cases, self._request.patterns)}
-            except BuildError:
-                continue
+        if unimportable:  # Then the fault lies with the checkout, and no commit may be blamed for good.
+            raise AbreastError(
+                f"nothing was recorded: {unimportable}\nCheck the benchmarks in this checkout."
+            )
         return set()
 
     def _recorded(self, commit: Revision) -> bool | None:
@@ -110,6 +117,15 @@ class Recorder:
             machine=Machine(label=request.label),
         )
         ancestors = self._repository.log(commit.commit)[:-1]
+        if (
+            self._repository.shallow
+            and self._files
+            and not any(a.commit[:12] in self._files for a in ancestors)
+        ):
+            raise AbreastError(
+                f"this shallow clone has no recorded commit to pair {commit.short} with.\n"
+                "Run `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout."
+            )
         try:
             build = self._bench.builder.build(commit)
             previous, contest = self._first_that_builds(
@@ -117,7 +133,7 @@ class Recorder:
             )
             contest = contest or self._contest(commit, commit)
             cases = [case for case in contest.results() if case.verdict is not Verdict.REMOVED]
-            if failure := _nothing_ran(cases):
+            if not request.patterns and (failure := _nothing_ran(cases)):
                 raise BuildError(f"no benchmark runs at {commit.short}: {failure.reason}")
         except BuildError as error:
             text = str(error).replace(f"{self._bench.project.file.parent}/", "")
@@ -147,7 +163,6 @@ class Recorder:
             "anchor": anchor.commit if anchor and previous else None,
             "machine": self._bench.machine(build).model_copy(update={"label": request.label}),
             "environment": build.environment.name,
-            "suite": names.digest(sorted(case.name for case in cases)),
             "benchmarks": contest.benchmarks,
             "cases": recorded,
         }
@@ -169,7 +184,8 @@ class Recorder:
 
     def _contest(self, base: Revision, head: Revision) -> Contest:
         with self._bench.arena(base, head, self._bench.checkout_suite) as arena:
-            _require_imports(arena)
+            if failure := _import_failure(arena):
+                raise BuildError(failure)
             cases = names.select(arena.cases, self._request.patterns)
             contest = Contest(self._bench, arena, cases, Rules(self._request.threshold, max(1, len(cases))))
             contest.run(self._request.budget)
@@ -186,10 +202,11 @@ class Recorder:
         return latest_tag or next((a for a in ancestors if self._recorded(a)), None)
 
 
-def _require_imports(arena: Arena) -> None:
-    if arena.head.broken and not arena.head.entries:
-        reason = next(iter(arena.head.broken.values())).reason
-        raise BuildError(f"no benchmark can be imported at {arena.head_build.revision.short}: {reason}")
+def _import_failure(arena: Arena) -> str | None:
+    if arena.head.entries or not arena.head.broken:
+        return None
+    reason = next(iter(arena.head.broken.values())).reason
+    return f"no benchmark can be imported at {arena.head_build.revision.short}: {reason}"
 
 
 def _nothing_ran(cases: Sequence[Comparison]) -> Comparison | None:

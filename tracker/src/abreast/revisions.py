@@ -29,9 +29,11 @@ def choose(project: Project, base_name: str | None, head_name: str | None) -> Ch
     if base_name is None or repository.is_branch(name):
         tip, base = base, repository.merge_base(name, head)
         if tip.commit != base.commit:
-            notes.append(
-                f"{name} has commits that the head lacks, so the base is their merge-base, {base.short}."
-            )
+            behind = repository.is_ancestor(tip.commit, base.commit)
+            why = "is behind its remote" if behind else "has commits that the head lacks"
+            notes.append(f"{name} {why}, so the base is the merge-base, {base.short}.")
+    if edited := repository.edited_submodules():
+        notes.append(f"Uncommitted changes inside submodules are not measured: {', '.join(edited)}.")
     if base.tree == head.tree:
         notes.append(
             "Both sides have the same content, so this is a noise check: any change is a false alarm."

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from abreast.model import DEFAULT_THRESHOLD
+
 
 def parse_percent(value: str | float) -> float:
     """`5`, `"5"` and `"5 %"` are all 0.05."""
@@ -27,9 +29,9 @@ Percent = Annotated[float, BeforeValidator(parse_percent)]
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    threshold: Percent = 0.03
-    budget: float | None = Field(None, gt=0)
-    label: str = Field("default", pattern=r"^\w[\w .-]{0,63}$")
+    threshold: Percent = DEFAULT_THRESHOLD
+    budget: float | None = Field(default=None, gt=0)
+    label: str = Field(default="default", pattern=r"^\w[\w .-]{0,63}$")
     """Names this machine, or this pool of runners, in the history."""
     anchor: str | None = None
     unmeasured: list[str] = ["*.md", "*.rst", "docs/*", "doc/*", ".github/*", "LICENSE*", ".gitignore"]

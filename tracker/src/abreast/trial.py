@@ -8,6 +8,7 @@ from abreast.model import Benchmark, Outcome, Verdict
 from abreast.verdict import Rules, Sample, judge
 
 _FEWEST_FOR_WRONG = 3
+_STALL = 1.15  # Where means exceed typical calls by this in most pairs, the stalls are the code's own.
 
 
 class Trouble(Enum):
@@ -34,6 +35,8 @@ class Reading:
     answer: Answer | None = None
     flops: float | None = None
     bytes: float | None = None
+    mean: float | None = None
+    """For a time, the mean of all the calls. `value` is the typical call."""
 
 
 @dataclass
@@ -51,6 +54,8 @@ class Trial:
     closed: bool = False
     flops: float | None = None
     bytes: float | None = None
+    _means: list[Sample] = field(default_factory=list)
+    _stalled: int = 0
     _dispute: tuple[Answer, Answer] | None = None
 
     @property
@@ -63,6 +68,16 @@ class Trial:
         self.samples.append(Sample(base.value, head.value))
         judgement = judge(self.samples, self.benchmark, self.rules)
         self.outcome, self.suspicion = judgement.outcome, judgement.suspicion
+        if base.mean and head.mean and base.value:
+            self._means.append(Sample(base.mean, head.mean))
+            self._stalled += head.mean / base.mean > _STALL * max(1, head.value / base.value)
+        if self.outcome.verdict is not Verdict.SLOWER and 3 * self._stalled > 2 * len(self.samples):
+            judgement = judge(self._means, self.benchmark, self.rules)
+            reason = judgement.outcome.reason or "the typical call is no slower, but a few take much longer"
+            self.outcome, self.suspicion = (
+                judgement.outcome.model_copy(update={"reason": reason}),
+                judgement.suspicion,
+            )
         self.closed = self.outcome.verdict is not Verdict.INCONCLUSIVE
         if self._dispute:
             # A coin toss agrees with itself too, for a while: this takes as many pairs as any other alarm.

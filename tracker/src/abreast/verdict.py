@@ -24,6 +24,9 @@ class Sample(NamedTuple):
     head: float
 
 
+_EQUAL = Sample(1.0, 1.0)
+
+
 @dataclass(frozen=True)
 class Rules:
     threshold: float
@@ -87,6 +90,8 @@ def judge(samples: Sequence[Sample], benchmark: Benchmark, rules: Rules) -> Judg
         reason = _ruled_out(low, high, len(samples), suspect=bool(reason) and worse > 0)
     elif not by_ratio:
         reason = "judged by difference, as its values are not all above zero"
+    elif benchmark.type == "peakmemory" and set(samples) == {_EQUAL} and base != head:
+        reason = "the difference is under 1 MiB, which is the resolution"
     outcome = Outcome(
         verdict=verdict,
         ratio=ratio,
@@ -102,7 +107,7 @@ def judge(samples: Sequence[Sample], benchmark: Benchmark, rules: Rules) -> Judg
 
 def _resolved(sample: Sample) -> Sample:
     if abs(sample.head - sample.base) < _PEAK_RESOLUTION:
-        return Sample(1.0, 1.0)
+        return _EQUAL
     return Sample(*(max(value, _PEAK_RESOLUTION / 4) for value in sample))
 
 

@@ -1,6 +1,7 @@
 """`abreast compare` and `abreast merge`."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -59,7 +60,10 @@ def compare(
         report = accepted.apply(report, project)
     except AbreastError as error:
         report = report.model_copy(update={"error": report.error or str(error)})
-    _finish(report, json_file, markdown_file, every_case)
+    given = [
+        word for pair in (("--python", python), ("--config", config)) if pair[1] for word in map(str, pair)
+    ]
+    _finish(report, json_file, markdown_file, every_case, given)
 
 
 def merge(
@@ -93,7 +97,13 @@ def _shard(text: str | None) -> tuple[int, int] | None:
     return int(parts[1]), int(parts[2])
 
 
-def _finish(report: Report, json_file: Path | None, markdown_file: Path | None, every_case: bool) -> NoReturn:
+def _finish(
+    report: Report,
+    json_file: Path | None,
+    markdown_file: Path | None,
+    every_case: bool,
+    given: Sequence[str] = (),
+) -> NoReturn:
     try:
         if json_file:
             store.save_report(report, json_file)
@@ -101,7 +111,7 @@ def _finish(report: Report, json_file: Path | None, markdown_file: Path | None, 
             store.write_text(markdown_file, markdown.render(report))
     finally:  # On a full disk, the terminal still gets the result.
         if report.cases or not report.error:
-            terminal.show(report, every_case)
+            terminal.show(report, every_case, given)
         if report.error:
             typer.echo(f"abreast: {report.error}", err=True)
     raise typer.Exit(130 if report.error == comparison.INTERRUPTED else report.exit_status)

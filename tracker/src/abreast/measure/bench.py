@@ -4,7 +4,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from abreast import asv_bridge
 from abreast.errors import AbreastError
 from abreast.measure.builds import Build, Builder
 from abreast.measure.catalog import Catalog, belongs, discover
+from abreast.measure.journal import Journal
 from abreast.measure.lab import Lab, Side
 from abreast.measure.processes import Supervisor
 from abreast.model import Case, Machine, Revision
@@ -51,6 +52,7 @@ class Bench:
     builder: Builder
     supervisor: Supervisor
     progress: Progress
+    _journals: dict[str, Journal] = field(default_factory=dict)
 
     @classmethod
     @contextlib.contextmanager
@@ -72,7 +74,17 @@ class Bench:
             stack.callback(lock.release)
             holder.write_text(str(os.getpid()), encoding="ascii")
             supervisor = stack.enter_context(contextlib.closing(Supervisor()))
-            yield cls(project, Builder(project, python, supervisor, progress), supervisor, progress)
+            bench = cls(project, Builder(project, python, supervisor, progress), supervisor, progress)
+            yield bench
+            for journal in bench._journals.values():
+                journal.discard()
+
+    def journal(self, key: str) -> Journal:
+        """What an interrupted run left under this key. It is kept until all the work here has ended well."""
+        if key in self._journals:
+            self._journals[key].discard()
+        self._journals[key] = Journal(self.project.cache / "unfinished", key)
+        return self._journals[key]
 
     @contextlib.contextmanager
     def arena(self, base: Revision, head: Revision, suite: Path | None = None) -> Iterator[Arena]:

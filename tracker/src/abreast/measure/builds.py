@@ -1,5 +1,6 @@
 """Builds each revision once, into a layer of its own over a shared environment."""
 
+import inspect
 import json
 import os
 import re
@@ -7,12 +8,14 @@ import shlex
 import shutil
 import subprocess
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NoReturn
+
+from packaging.utils import canonicalize_name
 
 from abreast import asv_bridge, names
 from abreast.asv_bridge import Environment
@@ -57,16 +60,25 @@ class Build:
 
     @cached_property
     def modules(self) -> set[str]:
-        """The top-level names that it provides."""
+        """The top-level names that it provides, and those inside its namespace packages."""
         packages = self.layer.packages
-        found = {path.name.partition(".")[0] for path in packages.iterdir() if path.suffix != ".pth"}
+        found = set(_modules_in(packages))
         for listing in packages.glob("*-info/top_level.txt"):
             found.update(listing.read_text(encoding="utf-8").split())
-        return {name for name in found if name.isidentifier() and not name.startswith("__")}
+        return found
 
     @cached_property
     def libraries(self) -> dict[str, str]:
         return {**self.below.libraries, **versions([str(self.layer.packages)])}
+
+
+def _modules_in(folder: Path, prefix: str = "") -> Iterator[str]:
+    for path in folder.iterdir():
+        name = path.name if path.is_dir() else inspect.getmodulename(path)
+        if name and name.isidentifier() and not name.startswith("__"):
+            yield prefix + name
+            if path.is_dir() and not any(path.glob("__init__.*")):
+                yield from _modules_in(path, f"{prefix}{name}.")
 
 
 class Builder:
@@ -149,6 +161,11 @@ class Builder:
     def _install(self, build: Build, raw: Mapping[str, Any]) -> None:
         commands = raw.get("install_command")
         self._run(build, _INSTALL if commands is None else commands)
+        wheel = self._wheel(build)
+        own = canonicalize_name(wheel.name.partition("-")[0] if wheel else self._project.config.project)
+        if commands and own in build.below.libraries and own not in versions([str(build.layer.packages)]):
+            # pip found this version below, where `asv run` leaves it, and so did nothing.
+            self._run(build, commands, {"PIP_IGNORE_INSTALLED": "1", "PIP_NO_DEPS": "1"})
         build.layer.rest_on(build.below)
         if all(path.name == LINK for path in build.layer.packages.iterdir()):
             raise AbreastError(
@@ -163,7 +180,7 @@ class Builder:
         info = next(path for path in wheel.iterdir() if path.name.endswith(".dist-info"))
         wanted = sorted(
             r for r in metadata.PathDistribution(info).requires or [] if not re.search(r"\bextra\s*==", r)
-        )  # type: ignore[arg-type]
+        )
         if not wanted:
             return build.below
         layer = Layer(self._project.cache / "dependencies" / names.digest([str(build.below.python), *wanted]))
@@ -179,11 +196,11 @@ class Builder:
         """The project's wheel. `pip wheel` without `--no-deps` leaves those of its dependencies beside it."""
         wheels = list((build.folder / "wheels").glob("*.whl"))
         if len(wheels) > 1:
-            own = re.sub(r"[-.]", "_", self._project.config.project.lower())
-            wheels = [wheel for wheel in wheels if wheel.name.lower().partition("-")[0] == own]
+            own = canonicalize_name(self._project.config.project)
+            wheels = [wheel for wheel in wheels if canonicalize_name(wheel.name.partition("-")[0]) == own]
         return wheels[0] if len(wheels) == 1 else None
 
-    def _run(self, build: Build, commands: str | Sequence[str]) -> None:
+    def _run(self, build: Build, commands: str | Sequence[str], extra: Mapping[str, str] = {}) -> None:
         for text in [commands] if isinstance(commands, str) else commands:
             fields = {key.removeprefix("ASV_").lower(): value for key, value in build.variables.items()}
             if "{wheel_file}" in text:
@@ -191,7 +208,13 @@ class Builder:
                     self._wheel(build) or self._fail(build, "its build made no single wheel")
                 )
             command = asv_bridge.parse_command(text, fields)
-            environ = clean_environ() | dict(build.environment.build_vars) | build.environ | command.environ
+            environ = (
+                clean_environ()
+                | dict(build.environment.build_vars)
+                | build.environ
+                | command.environ
+                | dict(extra)
+            )
             cwd = self._project.path(command.cwd or fields["build_dir"])
             with (build.folder / "build.log").open("ab", buffering=0) as log:
                 log.write(f"$ {shlex.join(command.words)}\n".encode(errors="replace"))

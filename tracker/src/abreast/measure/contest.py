@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from abreast import names
 from abreast.measure import pair
@@ -13,6 +13,8 @@ from abreast.model import Benchmark, Case, Comparison, Verdict
 from abreast.schedule import Schedule
 from abreast.trial import Fault, Reading, Trial, Trouble, without_ratio
 from abreast.verdict import Rules
+
+_MOST_LOST_PAIRS = 5
 
 
 @dataclass
@@ -25,6 +27,7 @@ class _Match:
     manner: pair.Manner = field(default_factory=pair.Manner)
     stumble: Fault | None = None
     """A failure of the head alone that a second try did not repeat."""
+    lost_pairs: int = 0
 
 
 class Contest:
@@ -45,15 +48,14 @@ class Contest:
             matches = [self._matches[trial.name] for trial in waiting]
             self._arena.lab.new_round([e for m in matches for e in (m.base, m.head) if isinstance(e, Entry)])
             for match in matches:
-                began = time.monotonic()
+                began, cached = time.monotonic(), self._arena.lab.cache_seconds
                 if schedule.allows(match.trial, began - start):
                     self._play(match, journal)
-                    match.trial.seconds += time.monotonic() - began
+                    match.trial.seconds += time.monotonic() - began - (self._arena.lab.cache_seconds - cached)
                     settled += match.trial.closed
                     self._bench.progress.advance(
                         settled, len(trials), lambda: schedule.time_left(time.monotonic() - start)
                     )
-        journal.discard()
 
     def results(self) -> list[Comparison]:
         """The verdicts so far."""
@@ -71,7 +73,7 @@ class Contest:
         builds = [build.folder.name for build in (self._arena.base_build, self._arena.head_build)]
         suite = [f"{name} {match.trial.benchmark.version}" for name, match in self._matches.items()]
         key = names.digest([*builds, self._bench.project.working_tree.tree, repr(self._rules), *suite])
-        journal = Journal(self._bench.project.cache / "unfinished", key)
+        journal = self._bench.journal(key)
         kept = [sample for sample in journal.replay() if sample[0] in self._matches]
         for name, base, head in kept:
             self._matches[name].trial.add(base, head)
@@ -93,20 +95,18 @@ class Contest:
         troubles = [
             got.trouble for _, got in ran if isinstance(got, Fault) and got.trouble is not Trouble.SKIP
         ]
-        on_both = len(troubles) == 2
-        if on_both or troubles == [Trouble.ERROR]:
-            # One more try, with more care. Trouble on both sides may come from how they were started.
-            stumble = head if isinstance(head, Fault) and isinstance(base, Reading) else None
-            gentle = not match.manner.together
-            match.manner = pair.Manner(bare=(on_both and gentle) or match.manner.bare, apart=True)
-            base, head = self._measure(match, match.base, match.head)
-            if stumble and gentle:
-                head = stumble if match.stumble else head
-                match.stumble = stumble
+        if troubles:
+            base, head = self._try_again(match, base, head, on_both=len(troubles) == 2)
         if isinstance(base, Reading) and isinstance(head, Reading):
             trial.add(base, head)
             if not trial.wants_answers:
                 journal.add(trial.name, base, head)
+            return
+        if isinstance(base, Fault) and trial.samples:  # It has run there, so the case is flaky and not new.
+            match.lost_pairs += 1
+            if match.lost_pairs >= _MOST_LOST_PAIRS:
+                reason = f"it often {base.trouble.value} on the base: {base.reason}"
+                trial.close(trial.outcome.model_copy(update={"reason": reason, "detail": base.detail}))
             return
         own: Reading | Fault = base
         if isinstance(base, Fault) and isinstance(head, Fault) and self._arena.own is not self._arena.base:
@@ -115,6 +115,19 @@ class Contest:
         if isinstance(head, Reading):
             trial.flops, trial.bytes = head.flops, head.bytes
         trial.close(without_ratio(base, head, own))
+
+    def _try_again(
+        self, match: _Match, base: Reading | Fault, head: Reading | Fault, on_both: bool
+    ) -> list[Reading | Fault]:
+        """Trouble on both sides may come from forking, and on one side from the other being there."""
+        stumble = (
+            head if match.manner.apart and isinstance(head, Fault) and isinstance(base, Reading) else None
+        )
+        if stumble and (match.stumble or stumble.trouble is Trouble.HANG):
+            return [base, head]
+        match.stumble = stumble or match.stumble
+        match.manner = replace(match.manner, together=False, **{"bare" if on_both else "apart": True})
+        return self._measure(match, match.base, match.head)
 
     def _measure(self, match: _Match, *sides: Entry | Fault) -> list[Reading | Fault]:
         entries = [side for side in sides if isinstance(side, Entry)]

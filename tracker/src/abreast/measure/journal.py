@@ -23,12 +23,15 @@ class Journal:
     def replay(self) -> Iterator[tuple[str, Reading, Reading]]:
         for line in self._path.read_bytes().splitlines():
             with contextlib.suppress(ValueError, TypeError):  # A line that was cut short.
-                name, base, head, flops, size = json.loads(line)
-                yield str(name), Reading(float(base)), Reading(float(head), None, flops, size)
+                name, *sides = json.loads(line)
+                base, head = (Reading(float(value), None, *rest) for value, *rest in sides)
+                yield str(name), base, head
 
     def add(self, name: str, base: Reading, head: Reading) -> None:
         with self._path.open("a", encoding="ascii") as file:
-            file.write("\n" + json.dumps([name, base.value, head.value, head.flops, head.bytes]))
+            file.write(
+                "\n" + json.dumps([name, *([r.value, r.flops, r.bytes, r.mean] for r in (base, head))])
+            )
 
     def discard(self) -> None:
-        self._path.unlink()
+        self._path.unlink(missing_ok=True)

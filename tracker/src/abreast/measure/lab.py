@@ -77,6 +77,8 @@ class Lab:
         self._unforkable: set[Side] = set()
         self._hash_seed = random.randrange(1, 2**32)
         self._renewal = 0.0
+        self.cache_seconds = 0.0
+        """The time spent in `setup_cache`, which no later pair pays again."""
 
     def close(self) -> None:
         self._retire_hosts()
@@ -118,7 +120,10 @@ class Lab:
     def fresh(self, side: Side, bare: bool = False) -> Worker:
         """A process in the side's build that has imported none of it. A bare one has no libraries either."""
         build = side.build
-        worker = self._parent(build, bare or self._spawn).fork()
+        try:
+            worker = self._parent(build, bare or self._spawn).fork()
+        except WorkerError:  # The parent is the largest process, so the first to go when memory runs out.
+            worker = self._parent(build, bare or self._spawn).fork()
         worker.call(
             "imports.activate",
             folder=str(build.folder),
@@ -153,6 +158,7 @@ class Lab:
         key = (entry.side, str(entry.cache_key))
         if key not in self._caches:
             self._caches[key] = folder = self.supervisor.new_folder()
+            began = time.monotonic()
             try:
                 with self._process(entry.side, bare) as worker:
                     worker.call(
@@ -160,6 +166,7 @@ class Lab:
                     )
             except WorkerError as error:
                 self._caches[key] = replace(error.fault, reason=f"setup_cache: {error.fault.reason}")
+            self.cache_seconds += time.monotonic() - began
         found = self._caches[key]
         if isinstance(found, Fault):
             raise WorkerError(found)

@@ -14,6 +14,8 @@ from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from abreast import store
 from abreast.errors import AbreastError
 
@@ -34,7 +36,7 @@ def clean_environ() -> dict[str, str]:
 
 def versions(folders: list[str]) -> dict[str, str]:
     found = reversed(list(metadata.distributions(path=folders)))
-    return {dist.name.lower().replace("_", "-"): dist.version for dist in found if dist.name}
+    return {canonicalize_name(dist.name): dist.version for dist in found if dist.name}
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class Layer:
 
     def create(self, below: Interpreter) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
-        command = [
+        command: list[str | Path] = [
             below.python,
             "-I",
             "-m",

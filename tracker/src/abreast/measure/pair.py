@@ -17,7 +17,9 @@ from abreast.measure.lab import Entry, Lab
 from abreast.measure.processes import Worker, WorkerError
 from abreast.trial import Fault, Reading
 
-_BLOCK = 0.0005
+_BLOCK = 0.001
+_LONGEST_BLOCK = 0.02
+_LEAD_IN = 0.0005
 _FEWEST_TURNS = 8
 _PRECISE = 0.005  # Beyond this, the luck of the processes outweighs what more turns could add.
 _LEAST_TIME = 0.1
@@ -31,7 +33,7 @@ class Manner:
     together: bool = False
     """Both may warm up at once."""
     apart: bool = False
-    """They never may: the case has failed before."""
+    """One ends before the other starts, as when they cannot share a lock or a port."""
     bare: bool = False
     """Each imports all its libraries itself, as one that asv spawns does."""
 
@@ -78,6 +80,16 @@ class Runner:
             self.facts = self.worker.receive(self.entry.timeout) | self.worker.receive(self.entry.timeout)
             if self.facts["threads"] > 1:
                 self.worker.signal(signal.SIGSTOP)
+            if "value" in self.facts:
+                self.finish()
+
+    def finish(self) -> None:
+        if self.worker and self.facts["holds_resources"]:
+            with self.trying():
+                self.ask("running.finish")
+        if self.worker:
+            self.worker.close()
+            self.worker = None
 
     def result(self, value: float | None = None) -> Reading | Fault:
         if self.fault:
@@ -85,13 +97,17 @@ class Runner:
         if value is None:
             value = statistics.median(self.blocks) if self.blocks else self.facts["value"]
         answer = self.facts.get("answer")
-        return Reading(value, answer and Answer(**answer), self.facts["flops"], self.facts["bytes"])
+        mean = statistics.fmean(self.blocks) if self.blocks else None
+        return Reading(value, answer and Answer(**answer), self.facts["flops"], self.facts["bytes"], mean)
 
 
 def measure(
     lab: Lab, entries: Sequence[Entry], manner: Manner, answers: bool = False
 ) -> list[Reading | Fault]:
     """A reading for each entry, of which there are one or two."""
+    if manner.apart and len(entries) > 1:
+        alone = {i: measure(lab, [entries[i]], manner, answers)[0] for i in random.sample(range(2), 2)}
+        return [alone[0], alone[1]]
     began = time.perf_counter()
     runners = [Runner(entry) for entry in entries]
     order = random.sample(runners, len(runners))
@@ -105,20 +121,18 @@ def measure(
             if runner.worker and manner.together:
                 runner.hear_warm_up()
         start_up = time.perf_counter() - began
-        timed = [runner for runner in order if runner.worker and "pace" in runner.facts]
+        timed = [runner for runner in order if runner.worker]
+        manner.apart |= any("value" in runner.facts for runner in runners)
         manner.together = (
             len(timed) == len(runners)
-            and not manner.apart
             and start_up < _QUICK_START
             and not any(r.facts["holds_resources"] or r.facts["parallel"] for r in timed)
         )
         if timed:
             pin(timed)
-            _take_turns(timed, max(_LEAST_TIME, start_up))
+            _take_turns(timed, max(_LEAST_TIME, min(start_up, 1.0)))
         for runner in order:
-            if runner.worker and runner.facts["holds_resources"]:
-                with runner.trying():
-                    runner.ask("running.finish")
+            runner.finish()
     if len(timed) == 2 and not any(runner.fault for runner in runners) and (ratios := _log_ratios(runners)):
         base = statistics.median(runners[0].blocks)
         return [runners[0].result(base), runners[1].result(base * math.exp(stats.within_pair(ratios).mean))]
@@ -137,20 +151,16 @@ def pin(runners: Sequence[Runner]) -> None:
 
 def _take_turns(runners: list[Runner], seconds: float) -> None:
     paces = [runner.facts["pace"] for runner in runners]
-    # The same number of calls on both sides, unless that would make one side's blocks far too long.
-    numbers = [max(1, round(_BLOCK / (max(paces) if 4 * pace > max(paces) else pace))) for pace in paces]
-    turns = list(zip(runners, numbers, strict=True))
+    # A block starts with cold caches, so only blocks of the same number of calls can be compared.
+    number = max(1, round(min(_BLOCK / min(paces), _LONGEST_BLOCK / max(paces))))
+    lead_in = min(number, round(_LEAD_IN / min(paces) + 0.4))
     deadline = time.perf_counter() + seconds
-    last = None
-    while turns:
-        random.shuffle(turns)
-        for runner, number in turns:
+    while runners:
+        for runner in random.sample(runners, len(runners)):
             with runner.trying():
-                lead_in = runner is not last and runner.facts["pace"] < 4 * _BLOCK
                 runner.blocks.append(runner.ask("running.block", number=number, lead_in=lead_in))
-            last = runner
-        turns = [(runner, number) for runner, number in turns if runner.worker]
-        if time.perf_counter() > deadline or (turns and _precise([runner for runner, _ in turns])):
+        runners = [runner for runner in runners if runner.worker]
+        if time.perf_counter() > deadline or (runners and _precise(runners)):
             return
 
 

@@ -30,7 +30,7 @@ _PATIENCE = 120.0
 _LONGEST_DETAIL = 4000
 
 
-class WorkerError(Exception):
+class WorkerError(AbreastError):
     def __init__(self, fault: Fault) -> None:
         super().__init__(fault.reason)
         self.fault = fault
@@ -47,7 +47,9 @@ class Supervisor:
     """Owns a scratch folder, and a watchdog that cleans up even after `kill -9`."""
 
     def __init__(self) -> None:
-        self.scratch = Path(tempfile.mkdtemp(prefix="abreast-")).resolve()
+        # Under macOS's long default, a benchmark's sockets would get paths past the system's limit.
+        parent = "/tmp" if sys.platform == "darwin" else None
+        self.scratch = Path(tempfile.mkdtemp(prefix="abreast-", dir=parent)).resolve()
         self._numbers = itertools.count()
         self._watchdog = subprocess.Popen(
             [sys.executable, "-I", "-S", _WORKER / "watchdog.py", self.scratch],

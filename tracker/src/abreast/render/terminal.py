@@ -1,6 +1,6 @@
 """A comparison, for the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 from rich.text import Text
@@ -28,7 +28,8 @@ def say(text: str = "", style: str = "") -> None:
     Console(soft_wrap=True, highlight=False).print(Text(text.translate(_CONTROLS), style))
 
 
-def show(report: Report, every_case: bool = False) -> None:
+def show(report: Report, every_case: bool = False, options: Sequence[str] = ()) -> None:
+    """`options` go into the commands that it offers."""
     say(words.headline(report), "bold red" if report.exit_status else "bold green")
     every_case = every_case or len(report.cases) <= _MOST_ROWS
     for verdict in Verdict:
@@ -37,7 +38,7 @@ def show(report: Report, every_case: bool = False) -> None:
         for cause in _entries(report, verdict):
             say()
             say(_heading(cause), _STYLES.get(verdict, ""))
-            for line in _body(report, cause, None if every_case else _MOST_ROWS):
+            for line in _body(report, cause, None if every_case else _MOST_ROWS, options):
                 say(f"  {line}")
     say()
     for line in filter(None, [words.tally(report), words.provenance(report), *report.notes]):
@@ -60,12 +61,12 @@ def _heading(cause: Cause) -> str:
     return f"{cause.verdict.capitalize()}: {words.plural(len(cause.cases), 'case')}{reason}"
 
 
-def _body(report: Report, cause: Cause, most: int | None) -> Iterator[str]:
+def _body(report: Report, cause: Cause, most: int | None, options: Sequence[str]) -> Iterator[str]:
     shown, worst = cause.cases[:most], cause.cases[0]
     width = min(70, max(len(case.name) for case in shown))
     for case in shown:
         yield f"{case.name:{width}}  {_figures(case)}".rstrip()
-        if case.verdict is Verdict.INCONCLUSIVE:
+        if (case.reason and case.pairs) or case.verdict is Verdict.INCONCLUSIVE:
             yield f"    {case.reason}"
     if len(shown) < len(cause.cases):
         yield f"and {len(cause.cases) - len(shown):,} more: --all lists them"
@@ -81,13 +82,12 @@ def _body(report: Report, cause: Cause, most: int | None) -> Iterator[str]:
         Verdict.INCONCLUSIVE,
     ):
         return
-    sides = words.revisions(report)
     patterns = (
         cause.scope.patterns if len(cause.scope.patterns) <= _MOST_ROWS else [case.name for case in shown]
     )
-    yield f"Reproduce  {words.command('compare', sides, patterns)}"
+    yield f"Reproduce  {words.reproduce(report, patterns, options)}"
     if cause.verdict is Verdict.SLOWER and worst.accepted is None and worst.unit == "seconds":
-        yield f"Explain    {words.command('explain', sides, [worst.name])}"
+        yield f"Explain    {words.command('explain', [*words.revisions(report), *options], [worst.name])}"
 
 
 def _figures(case: Comparison) -> str:

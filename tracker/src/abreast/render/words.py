@@ -1,10 +1,12 @@
 """Numbers, verdicts and commands, worded the same way in every report."""
 
+import math
 import shlex
 from collections.abc import Sequence
+from typing import Protocol
 
 from abreast.causes import Cause
-from abreast.model import Comparison, Hotspot, Outcome, Report, Verdict
+from abreast.model import DEFAULT_THRESHOLD, Comparison, Hotspot, Outcome, Report, Verdict
 
 _SCALES = {
     "seconds": [(1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns")],
@@ -89,8 +91,15 @@ def headline(report: Report) -> str:
         (len(report.having(Verdict.INCONCLUSIVE)), "could not be decided"),
         (accepted, "got worse as intended"),
         (len(report.having(Verdict.FASTER)), "got better"),
+        (len(report.having(Verdict.NEW, Verdict.SKIPPED)), "could not be compared"),
     ]
-    return "; ".join(["No regression found", *(f"{plural(n, 'case')} {words}" for n, words in rest if n)])
+    compared = len(report.having(Verdict.NEW, Verdict.REMOVED, Verdict.SKIPPED)) < max(1, len(report.cases))
+    return "; ".join(
+        [
+            "No regression found" if compared else "Nothing was compared",
+            *(f"{plural(n, 'case')} {words}" for n, words in rest if n),
+        ]
+    )
 
 
 def tally(report: Report) -> str:
@@ -126,3 +135,32 @@ def command(verb: str, revisions: Sequence[str], patterns: Sequence[str]) -> str
 def revisions(report: Report) -> list[str]:
     """The arguments that make `compare` or `explain` take the same two sides again."""
     return [side.commit[:10] for side in (report.base, report.head) if side and not side.dirty]
+
+
+def reproduce(report: Report, patterns: Sequence[str], options: Sequence[str] = ()) -> str:
+    threshold = (
+        [] if report.threshold == DEFAULT_THRESHOLD else ["--threshold", f"{report.threshold * 100:g}%"]
+    )
+    return command("compare", [*revisions(report), *threshold, *options], patterns)
+
+
+class Change(Protocol):
+    @property
+    def severity(self) -> float: ...
+    @property
+    def low(self) -> float | None: ...
+    @property
+    def high(self) -> float | None: ...
+    @property
+    def higher_is_better(self) -> bool: ...
+
+
+def accept_command(patterns: Sequence[str], cases: Sequence[Change], options: Sequence[str] = ()) -> str:
+    """Its bound is a round percentage past every interval, so that measuring again stays under it."""
+    worst = max(max(c.severity, 1 / (c.low or 1) if c.higher_is_better else c.high or 1) for c in cases)
+    bound = 5 * math.floor((min(worst, 1e9) - 1) * 20 + 1.2)
+    options = [*options, "--up-to", f"{bound}%", "--reason", "..."]
+    dashed = any(pattern.startswith("-") for pattern in patterns)
+    return shlex.join(
+        ["abreast", "accept", *([*options, "--", *patterns] if dashed else [*patterns, *options])]
+    )

@@ -51,7 +51,7 @@ def watch_environ() -> None:
             _environ[os.fsdecode(key)] = os.fsdecode(value)
         putenv(key, value)
 
-    os.putenv = noting  # type: ignore[assignment]
+    os.putenv = noting
 
 
 def shareable() -> dict[str, Any]:

@@ -25,10 +25,11 @@ def fingerprint(value: object, folder: str = "") -> dict[str, Any]:
     walk.visit(value, 0)
     walk.fold_floats()
     return {
-        "exact": walk.hash.hexdigest(),
+        "structure": walk.hash.hexdigest(),
+        "integers": (walk.integer_count, walk.integers.hexdigest()),
         "sums": walk.sums,
         "slack": walk.slack,
-        "opaque": walk.opaque,
+        "containers": None if value is None else (walk.arrays, walk.opaque),
         "preview": walk.preview or _preview(value),
     }
 
@@ -47,7 +48,9 @@ class _Walk:
         self.floats: list[float] = []
         self.sums: list[float] = []
         self.slack: list[float] = []
-        self.opaque = self.items = 0
+        self.integers = hashlib.sha256()
+        self.tolerance = _PYTHON_FLOAT
+        self.arrays = self.opaque = self.items = self.integer_count = 0
         self.preview = ""
         self.numpy: Any = sys.modules.get("numpy")
         self.torch: Any = sys.modules.get("torch")
@@ -59,18 +62,25 @@ class _Walk:
         self.items += 1
         if self.items > _MOST_ITEMS or depth > _DEEPEST:
             return
-        if self.numpy and isinstance(value, self.numpy.generic) and value.dtype.kind in "biu":
+        scalar = (self.numpy and isinstance(value, (self.numpy.generic, self.numpy.ndarray))) or (
+            self.torch and isinstance(value, self.torch.Tensor)
+        )
+        if scalar and value.ndim == 0:
+            self.tolerance = max(self.tolerance, TOLERANCES.get(str(value.dtype).removeprefix("torch."), 0))
             value = value.item()
         if value is None:
             self.note(None)
         elif isinstance(value, int):
-            self.note(hex(value))
+            self.note("number")
+            self.integer_count += 1
+            self.integers.update(hex(value).encode())
+            self.floats.append(float(value) if value.bit_length() < 500 else 0.0)
         elif isinstance(value, str):
             self.note(value.replace(self.folder, "") if self.folder else value)
         elif isinstance(value, (bytes, bytearray)):
             self.hash.update(value)
         elif isinstance(value, float):
-            self.note("float" if math.isfinite(value) else str(value))
+            self.note("number" if math.isfinite(value) else str(value))
             self.floats.append(float(value) if math.isfinite(value) else 0.0)
         elif isinstance(value, complex):
             self.visit((value.real, value.imag), depth + 1)
@@ -82,7 +92,7 @@ class _Walk:
             self.visit(sorted(value.items(), key=lambda item: repr(item[0])), depth + 1)
         elif isinstance(value, (set, frozenset)):
             self.visit(sorted(value, key=repr), depth + 1)
-        elif self.numpy and isinstance(value, (self.numpy.ndarray, self.numpy.generic)):
+        elif self.numpy and isinstance(value, self.numpy.ndarray):
             self.array(self.numpy.asarray(value), str(value.real.dtype), depth)
         elif self.torch and isinstance(value, self.torch.Tensor) and value.layout is self.torch.strided:
             dtype = str(value.real.dtype).removeprefix("torch.")
@@ -102,9 +112,11 @@ class _Walk:
         if depth == 0:
             self.preview = f"{dtype}{list(array.shape)} starting {array.flat[:4].tolist()}"[:200]
         self.note("array", array.shape)
+        self.arrays += 1
         if array.dtype.kind in "biu":
-            self.hash.update(array.astype(np.int64).tobytes())
-        elif array.dtype.kind not in "fc":
+            self.integer_count += array.size
+            self.integers.update(array.astype(np.int64).tobytes())
+        if array.dtype.kind not in "biufc":
             self.visit(array.flat[:_MOST_ITEMS].tolist(), depth + 1)
         elif array.size and len(self.sums) < _MOST_SUMS:
             flat = (
@@ -128,4 +140,4 @@ class _Walk:
         columns = [self.floats[start::bins] for start in range(bins)]
         self.sums += [sum(sign * x for sign, x in zip(signs, column)) for column in columns]
         # The floor is for a residual, which is all rounding error.
-        self.slack += [_PYTHON_FLOAT * math.hypot(*column) + 1e-12 for column in columns]
+        self.slack += [self.tolerance * math.hypot(*column) + 1e-12 for column in columns]

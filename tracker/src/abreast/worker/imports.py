@@ -20,7 +20,7 @@ _own: dict[str, Any] = {}
 
 
 class _Finder:
-    """Finds the project's top-level names in `paths`, ahead of editable installs and additions to sys.path."""
+    """Finds the project's modules in `paths`, ahead of editable installs and additions to sys.path."""
 
     def __init__(self, names: Sequence[str], paths: list[str] | None) -> None:
         self.names, self.paths, self.asked = set(names), paths, False
@@ -31,7 +31,8 @@ class _Finder:
         if name not in self.names:
             return None
         self.asked = True
-        spec = PathFinder.find_spec(name, self.paths) if self.paths else None
+        folders = [str(Path(path, *name.split(".")[:-1])) for path in self.paths or ()]
+        spec = PathFinder.find_spec(name, folders) if folders else None
         return spec if spec and spec.origin else None  # A namespace package has portions elsewhere too.
 
 

@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
-from asv_runner.benchmarks.mem import MemBenchmark
 from asv_runner.benchmarks.peakmem import PeakMemBenchmark
 from asv_runner.benchmarks.time import TimeBenchmark
 from asv_runner.benchmarks.timeraw import TimerawBenchmark
@@ -43,6 +42,12 @@ class Subject:
         self.timed = isinstance(benchmark, TimeBenchmark)
         self.raw = isinstance(benchmark, TimerawBenchmark)
         self.setup_once = bool(discovery.attribute(benchmark, "setup_once"))
+        # asv then times the first call of each process, and no other.
+        self.one_shot = self.timed and (benchmark.number, benchmark.repeat, benchmark.warmup_time) == (
+            1,
+            1,
+            0,
+        )
         self.ready = self.alone = False
 
     def set_up(self) -> None:
@@ -107,7 +112,7 @@ class Subject:
             if isinstance(self.benchmark, PeakMemBenchmark):
                 return memory.growth(self.call)
             value = self.benchmark.run(*self.arguments)
-        if isinstance(value, dict) and "samples" in value and not isinstance(self.benchmark, MemBenchmark):
+        if isinstance(value, dict) and "samples" in value:
             value = sorted(value["samples"])[len(value["samples"]) // 2]
         if value is None or not math.isfinite(value):
             raise SkipNotImplemented(f"its value is {value}")
@@ -137,6 +142,8 @@ def first_call(answer: bool) -> dict[str, Any]:
     facts: dict[str, Any] = {"holds_resources": bool(benchmark._teardowns)}
     if not subject.timed:
         facts["value"] = subject.value()
+    elif subject.one_shot:
+        facts["value"] = subject.time(1)
     elif not subject.raw:
         with subject.prepared():
             result = subject.call()
@@ -153,27 +160,28 @@ def first_call(answer: bool) -> dict[str, Any]:
 
 def warm_up() -> dict[str, Any]:
     """Says how to time the calls that follow."""
-    if not subject.timed:
+    if not subject.timed or subject.one_shot:
         return {"threads": imports.thread_count()}
-    before, calls, start = _time_elsewhere(), 0, time.perf_counter()
+    before, calls, pace, start = _time_elsewhere(), 0, math.inf, time.perf_counter()
     while True:
         began = time.perf_counter()
         number = max(1, calls // 2)
         subject.time(number)
         calls += number
         now = time.perf_counter()
+        pace = min(pace, (now - began) / number)
         if now - start >= max(_WARM_UP, subject.benchmark.warmup_time):
             break
     parallel = _time_elsewhere() - before > 0.05 * (now - start)
     threads = imports.thread_count()
     by_the_wall = not subject.raw and subject.benchmark.timer is time.perf_counter
     subject.alone = by_the_wall and threads == 1 and not parallel and steady.cpu_clock_is_fine()
-    return {"pace": (now - began) / number, "parallel": parallel, "threads": threads, "core": _current_core()}
+    return {"pace": pace, "parallel": parallel, "threads": threads, "core": _current_core()}
 
 
-def block(number: int, lead_in: bool) -> float:
+def block(number: int, lead_in: int) -> float:
     if lead_in:
-        subject.time(1)  # The other side's turn has emptied the caches.
+        subject.time(lead_in)  # The other side's turn has emptied the caches.
     return subject.time(number)
 
 

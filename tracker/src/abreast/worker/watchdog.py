@@ -7,7 +7,7 @@ import signal
 import sys
 
 if __name__ == "__main__":
-    groups = set()
+    groups: set[int] = set()
     for line in sys.stdin:
         groups ^= {int(line)}  # A group is named once when it starts and once when it ends.
     for group in groups:

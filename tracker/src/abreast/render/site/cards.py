@@ -1,6 +1,5 @@
 """An event as the pages and the feed tell it."""
 
-import shlex
 from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import datetime
@@ -72,12 +71,8 @@ class Card:
     def accept(self) -> str | None:
         if not self.event.needs_attention:
             return None
-        ends = [
-            max(case.severity, 1 / (case.low or 1) if case.higher_is_better else case.high or 1)
-            for case in self.event.cases
-        ]
-        options = ["--commit", links.short(self.event.commit), "--up-to", f"{5 * int(max(ends) * 20 - 19)}%"]
-        return shlex.join(["abreast", "accept", *self.event.scope.patterns, *options]) + ' --reason "..."'
+        commit = ["--commit", links.short(self.event.commit)]
+        return words.accept_command(self.event.scope.patterns, self.event.cases, commit)
 
 
 def tone(event: Event) -> str:
