@@ -45,7 +45,8 @@ def _headline(found: Bisection) -> str:
 def _step(found: Bisection, step: Step, case: str, options: Sequence[str]) -> Iterator[str]:
     figures = f"{words.before_after(step, found.unit)}  {words.change(step, found.unit)}"
     if len(step.suspects) == 1:
-        yield _commit(found, step.newer)
+        if found.result != "found":  # The headline names a lone culprit.
+            yield _commit(found, step.newer)
         yield f"  {figures} against its parent"
     else:
         yield f"{step.older[:7]}..{step.newer[:7]}  {figures} over {len(step.suspects)} commits"
