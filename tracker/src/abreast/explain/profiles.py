@@ -134,7 +134,7 @@ def _take_turns(
             return
         began = time.monotonic()
         for side in random.sample(range(2), 2):
-            plain = _ask(runners, side, "running.block", number=arguments["number"], lead_in=False)
+            plain = _ask(runners, side, "running.block", number=arguments["number"], lead_in=0)
             turns.plain[side].append(plain)
             rows = _ask(runners, side, f"profiling.{profiler}", **arguments)
             block: Profile = {}

@@ -66,7 +66,7 @@ def digest(value: Any) -> str:
     elif isinstance(value, collections.deque):
         value = list(value)
     found = fingerprint(value, imports.own_folder())
-    return hashlib.sha256(repr([found["exact"], found["sums"]]).encode()).hexdigest()
+    return hashlib.sha256(repr([found["structure"], found["integers"], found["sums"]]).encode()).hexdigest()
 
 
 def holds_paths(value: Any) -> bool:
