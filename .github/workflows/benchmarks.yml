@@ -30,7 +30,7 @@ jobs:
     permissions: *ceiling
     with:
       env: '{"PIP_EXTRA_INDEX_URL": "https://download.pytorch.org/whl/cpu", "OPKERNELS_TIER": "full"}'
-      record-args: --last 1
+      record-args: --last 1 --budget 7200 # Two comparisons must fit in the job.
 
   gpu:
     name: GPU

@@ -32,6 +32,9 @@ SAME = {
     "order of summation": (0.1 + 0.2 + 0.3, 0.3 + 0.2 + 0.1),
     "order of keys": ({"a": 1, "b": [2.0]}, {"b": (2.0,), "a": 1}),
     "objects that cannot be compared": (object(), object()),
+    "an integer that became a float": ([3, np.arange(9)], [3.0, np.arange(9.0)]),
+    "a list that became an array": ([1.0, 2.0], np.array([1.0, 2.0])),
+    "a scalar of numpy's": (np.float32(0.1), 0.1),
     "numpy's integers": (np.int32(7), 7),
 }
 DIFFERENT = {
@@ -46,6 +49,8 @@ DIFFERENT = {
     "a long list's end": ([0.5] * 9999 + [1.0], [0.5] * 9999 + [2.0]),
     "text": ("a", "b"),
     "nothing": ([1], None),
+    "nothing, for an object": (object(), None),
+    "zero for a sum": (12.5, 0),
     "a huge integer": (10**5000, 10**5000 + 1),
 }
 

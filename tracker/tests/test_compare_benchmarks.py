@@ -82,7 +82,7 @@ SUITE = {
             def track_it(self, value): return 1
     """,
     "benchmarks/hooks.py": """
-        import os, pathlib, sys, threading, time
+        import fcntl, itertools, os, pathlib, sys, threading, time
         import demo
 
         CLOCK = [0.0]
@@ -117,6 +117,18 @@ SUITE = {
                 tick(n)
 
         def time_timer(): tick(1.5 if demo.HEAD else 1)
+        def time_stalls(calls=itertools.count(1)): tick(100 if demo.HEAD and next(calls) % 50 == 0 else 1)
+        def time_first_call(calls=itertools.count()): tick(5 if demo.HEAD and next(calls) == 0 else 1)
+        time_first_call.number, time_first_call.repeat, time_first_call.warmup_time = 1, 1, 0
+
+        class Locks:
+            lock = None
+            def setup(self):
+                if not self.lock:
+                    self.lock = open(os.environ["SHARED"] + "/lock", "w")
+                    fcntl.flock(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            def time_it(self): tick()
+
         def time_prints():
             print("x" * 2_000_000); os.write(2, b"\\xff" * 1000); tick()
         def time_reads_stdin():
@@ -180,6 +192,9 @@ def compared(tmp_path_factory):
         ("hooks.Exclusive.time_it", "unchanged", ""),
         ("hooks.Cached.time_it(param1=2)", "unchanged", ""),
         ("hooks.time_timer", "slower", ""),
+        ("hooks.time_stalls", "slower", "a few take much longer"),
+        ("hooks.time_first_call", "slower", ""),
+        ("hooks.Locks.time_it", "unchanged", ""),
         ("hooks.time_prints", "unchanged", ""),
         ("hooks.time_reads_stdin", "unchanged", ""),
         ("hooks.time_starts_threads", "unchanged", ""),

@@ -1,6 +1,7 @@
 """What workers share, and what is left when a run is cut short."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -174,3 +175,26 @@ def test_a_failure_that_does_not_repeat_is_reported_without_failing_the_run(cost
 def test_the_tracker_imports_no_torch():
     code = "import sys, abreast.cli.compare, abreast.cli.record, abreast.cli.run; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_base_that_is_flaky_does_not_make_a_regression_new(costed, tmp_path):
+    suite = f"""
+        import demo, os
+        def track_it():
+            if demo.COST == 10:
+                with open({str(tmp_path / "calls")!r}, "a") as log:
+                    log.write("x"); assert log.tell() not in (2, 3)
+            return demo.COST
+    """
+    costed.commit({"benchmarks/b.py": suite})
+    costed.write({"demo.py": "COST = 20"})
+    assert costed.compare()[1]["b.track_it"].verdict == "slower"
+
+
+def test_the_run_goes_on_when_the_parent_process_is_killed(costed, stuck):
+    process, gate, _ = stuck
+    host = gate.read_text().split()[1]
+    parent = subprocess.check_output(["ps", "-o", "ppid=", "-p", host]) if sys.platform == "linux" else host
+    os.kill(int(parent), signal.SIGKILL)
+    gate.unlink()
+    assert "1 case got worse" in process.communicate()[0]

@@ -1,5 +1,6 @@
 """Which code each side runs."""
 
+import importlib.metadata
 import json
 import sys
 
@@ -189,3 +190,33 @@ def test_a_repository_given_by_url_is_measured_with_the_benchmarks_beside_the_co
     suite.write({"benchmarks/mine.py": "import demo\ndef track_it(): return demo.COST"})
     costed.commit({"demo.py": "COST = 20"})
     assert suite.compare("main~", "main")[1]["mine.track_it"].verdict == "slower"
+
+
+def test_a_stale_local_branch_does_not_blame_the_head_for_its_remotes_change(costed):
+    costed.git("checkout", "--quiet", "-b", "topic")
+    upstream = costed.commit({"demo.py": "COST = 20"})
+    costed.git("update-ref", "refs/remotes/origin/main", upstream)
+    costed.commit({"other.py": ""})
+    choice = choose(costed)
+    assert choice.base.commit == upstream
+    assert "behind its remote" in choice.notes[0]
+
+
+def test_a_package_inside_a_namespace_comes_from_the_build_too(costed):
+    copy = "import shutil, sysconfig; shutil.copytree('ns', sysconfig.get_path('purelib') + '/ns')"
+    suite = f"import sys\nsys.path.insert(0, {str(costed.root)!r})\nimport ns.lib\ndef track_it(): return ns.lib.COST"
+    config = configure(costed, install_command=[f'python -c "{copy}"'])
+    costed.commit({"ns/lib/__init__.py": "COST = 1", "benchmarks/b.py": suite, **config})
+    costed.write({"ns/lib/__init__.py": "COST = 10"})
+    assert costed.compare()[1]["b.track_it"].verdict == "slower"
+
+
+def test_a_version_that_the_environment_already_has_is_still_installed(costed):
+    name, version = "json5", importlib.metadata.version("json5")  # Any package that is installed here.
+    config = configure(
+        costed, drop=["build_command"], install_command=["pip install --no-index {wheel_file}"]
+    )
+    costed.commit(
+        {"pyproject.toml": PACKAGE.replace('"demo"', f'"{name}"', 1).replace('"1"', f'"{version}"'), **config}
+    )
+    assert costed.compare()[1]["b.track_cost"].head == 10

@@ -2,7 +2,7 @@ import json
 import signal
 
 import pytest
-from sandbox import eventually
+from sandbox import Sandbox, eventually
 
 from abreast import store
 from abreast.model import Run
@@ -90,3 +90,19 @@ def test_recording_resumes_after_a_kill(costed, tmp_path):
 def test_a_range_without_commits_is_refused(costed, span, message):
     done = costed.abreast("record", span, "--python", "same")
     assert (done.returncode, message in done.stderr) == (2, True)
+
+
+def test_a_mistake_in_the_checkouts_benchmarks_marks_no_commit_as_broken(costed):
+    costed.write({"benchmarks/b.py": "def broken("})
+    done = costed.abreast("record", "--python", "same")
+    assert (done.returncode, "SyntaxError" in done.stderr, runs(costed)) == (2, True, [])
+
+
+def test_a_shallow_clone_does_not_break_the_chain(costed, tmp_path):
+    record(costed)
+    costed.commit({"demo.py": "COST = 90"})
+    costed.git("clone", "--quiet", "--depth=1", costed.root.as_uri(), tmp_path / "clone")
+    done = Sandbox.at(tmp_path / "clone").abreast(
+        "record", "--python", "same", "--results", costed.root / ".asv/results"
+    )
+    assert (done.returncode, "--unshallow" in done.stderr, len(runs(costed))) == (2, True, 1)

@@ -3,7 +3,7 @@
 import re
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from abreast.model import Case, Comparison, Verdict, plain
@@ -40,7 +40,11 @@ class Cause:
 
 def describe(hit: Sequence[Case], among: Sequence[Case]) -> Scope:
     """The scope of `hit`, given all the cases that were measured."""
-    groups, whole = _by_benchmark(hit), _by_benchmark(among)
+    return _scope(hit, _by_benchmark(among))
+
+
+def _scope(hit: Sequence[Case], whole: Mapping[str, Sequence[Case]]) -> Scope:
+    groups = _by_benchmark(hit)
     names = list(groups)
     more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
     patterns = []
@@ -69,7 +73,7 @@ def group(cases: Sequence[Comparison], verdict: Verdict) -> list[Cause]:
             buckets[(*key, case.accepted)].append(case)
     sign = 1 if verdict is Verdict.FASTER else -1
     causes = [
-        Cause(verdict, describe(hit, cases), sorted(hit, key=lambda case: sign * case.severity))
+        Cause(verdict, _scope(hit, whole), sorted(hit, key=lambda case: sign * case.severity))
         for hit in buckets.values()
     ]
     return sorted(causes, key=lambda cause: sign * statistics.median(c.severity for c in cause.cases))

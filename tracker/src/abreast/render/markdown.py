@@ -2,7 +2,6 @@
 
 import math
 import re
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -171,27 +170,15 @@ def _commands(cause: Cause, report: Report) -> str:
         patterns, what = [cause.cases[0].name], "Reproduce the first case"
     if not _fits(patterns):
         return "The case's name is too long to print. The JSON report has it."
-    lines = [f"# {what}", words.command("compare", words.revisions(report), patterns)]
+    lines = [f"# {what}", words.reproduce(report, patterns)]
     if cause.verdict is Verdict.SLOWER and _blocks(cause):
         covering = next(filter(_fits, [cause.scope.patterns, whole]), ["."])
-        options = ["--up-to", _bound(cause.cases), "--reason", "..."]
-        dashed = any(pattern.startswith("-") for pattern in covering)
-        arguments = [*options, "--", *covering] if dashed else [*covering, *options]
-        lines += ["# Intended? Say why, and commit the file", shlex.join(["abreast", "accept", *arguments])]
+        lines += ["# Intended? Say why, and commit the file", words.accept_command(covering, cause.cases)]
     return block("\n".join(lines), "sh")
 
 
 def _fits(patterns: Sequence[str]) -> bool:
     return sum(len(pattern) + 6 for pattern in patterns) <= _LONGEST_COMMAND
-
-
-def _bound(cases: Sequence[Comparison]) -> str:
-    """A round percentage past the far end of every interval, so that measuring again stays under it."""
-    ends = [
-        max(case.severity, (1 / case.low if case.low else 1) if case.higher_is_better else case.high or 1)
-        for case in cases
-    ]
-    return f"{5 * math.floor((min(max(ends), 1e9) - 1) * 20 + 1.2)}%"
 
 
 def _listing(summary: str, cases: Sequence[Comparison], room: int) -> str:

@@ -94,9 +94,10 @@ def headline(report: Report) -> str:
         (len(report.having(Verdict.NEW, Verdict.SKIPPED)), "could not be compared"),
     ]
     compared = len(report.having(Verdict.NEW, Verdict.REMOVED, Verdict.SKIPPED)) < max(1, len(report.cases))
+    start = "No regression found" if compared else "Nothing was compared"
     return "; ".join(
         [
-            "No regression found" if compared else "Nothing was compared",
+            start,
             *(f"{plural(n, 'case')} {words}" for n, words in rest if n),
         ]
     )
