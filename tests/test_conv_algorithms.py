@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -37,6 +38,7 @@ DOMAINS = {
         "stride": st.sampled_from([(2, 2), (1, 2), (3, 2), (4, 1)]),
     },
     "im2col": UNGROUPED,
+    "shifted": {**REGULAR, "inputs": st.just(1)},
     "int8_float32": {**REGULAR, **INT8},
     "int8_im2col": {**UNGROUPED, **INT8},
     "cudnn": {},
@@ -68,7 +70,7 @@ def cases(draw, **domain):
         for k, d in zip(kernel, dilation, strict=True)
     ]
     size = [draw(st.integers(low, 13)) for low in least]
-    inputs, outputs = draw(st.integers(1, 5)), pick("outputs", st.integers(1, 5))
+    inputs, outputs = pick("inputs", st.integers(1, 5)), pick("outputs", st.integers(1, 5))
     if transposed:
         geometry["output_padding"] = tuple(
             0 if padding == "same" else draw(st.integers(0, s - 1)) for s in stride
@@ -265,6 +267,11 @@ class TestInt8:
         )
 
 
+def test_windows_that_hold_only_padding_give_the_bias():
+    geometry = {"stride": (1, 2), "dilation": (1, 3), "padding": (0, 3, 0, 3)}
+    check("direct", normal(2, 3, 2, 1), normal(3, 3, 1, 1), normal(3), geometry, {"layout": "NHWC"})
+
+
 def test_convert_scale_rounds_half_away_from_zero():
     assert [ok.Quantization.convert_scale(1, s) for s in (1.25, -1.25, 0.2, 0.24999999999999997)] == [
         3,
@@ -275,8 +282,9 @@ def test_convert_scale_rounds_half_away_from_zero():
 
 
 def test_the_paths_hold_on_a_cpu_with_only_avx2():
-    selected = "TestInt8 or banded or bounds_hold"
-    command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", __file__, "-k", selected]
+    selected = "TestInt8 or degenerate or bounds_hold or strided_column or only_padding"
+    files = __file__, Path(__file__).with_name("test_conv_degenerate.py")
+    command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", *files, "-k", selected]
     narrow = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "OMP_NUM_THREADS": "1"}
     if not torch.cpu.get_capabilities().get("avx512_f"):
         pytest.skip("this CPU already takes the narrow paths")
@@ -284,10 +292,12 @@ def test_the_paths_hold_on_a_cpu_with_only_avx2():
     assert result.returncode == 0, result.stdout
 
 
-@pytest.mark.parametrize(
-    ("algorithm", "outputs", "width", "stride"), [("folded", 3, 4, 1), ("packed", 15, 8, 5)]
-)
-def test_one_strided_column_of_one_channel_is_summed_correctly(algorithm, outputs, width, stride):
+@pytest.mark.parametrize("algorithm", ["direct", "packed", "folded", "int8_float32"])
+@pytest.mark.parametrize(("width", "stride", "padding"), [(8, 5, 0), (5, 8, 0), (8, 3, 1), (4, 1, 0)])
+def test_one_strided_column_of_one_channel_is_summed_correctly(algorithm, width, stride, padding):
     require(algorithm)
-    x, w = normal(1, 1, 7, 8), normal(outputs, 1, 2, width)
-    check(algorithm, x, w, None, {"stride": (1, stride)}, {"layout": "NHWC"})
+    x, w, options = normal(2, 1, 7, 8), normal(3, 1, 2, width), {"layout": "NHWC"}
+    if algorithm == "int8_float32":
+        x, w = (x * 20).to(torch.int8), (w * 20).to(torch.int8)
+        options["quantization"] = ok.Quantization(5, 1)
+    check(algorithm, x, w, None, {"stride": (1, stride), "padding": (0, padding) * 2}, options)

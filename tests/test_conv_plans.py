@@ -38,6 +38,7 @@ def explain(channels, size, dtype=torch.float32, kernel=3, outputs=None, **optio
         (AVX2, (16, 1000), "packed"),
         (AVX2, (8, 256, torch.float32, 7, 3), "folded"),
         (AVX2, (256, 28, torch.float16, 1), "pointwise"),
+        (AVX2, (256, 28, torch.float32, 1), "direct"),
         (AVX2, (64, 52, torch.float64), "im2col"),
         (SKYLAKE, (64, 28, torch.int8), "int8_float32"),
         (ZEN5, (64, 28, torch.int8), "int8_im2col"),
@@ -150,6 +151,18 @@ class TestMemoryModes:
         assert torch.equal(pinned(X), expected)
 
 
+@pytest.mark.parametrize("algorithm", ["auto", "fastest", "winograd"])
+def test_a_single_image_needs_no_batch_axis(algorithm):
+    conv, expected = ok.Conv2d(W, algorithm=algorithm), ok.conv2d(X, W)[0]
+    for y in ok.conv2d(X[0], W, algorithm=algorithm), conv(X[0]), conv.pin(X[0].shape)(X[0]):
+        torch.testing.assert_close(y, expected, atol=1e-3, rtol=0)
+
+
+def test_float64_depthwise_is_not_unrolled():
+    conv = ok.Conv2d(normal(4, 1, 3, 3, dtype=torch.float64), groups=4)
+    assert conv.explain(X.shape).function == "shifted"
+
+
 def test_depthwise_takes_its_multiplier_from_the_filters():
     filters = normal(8, 1, 3, 3)
     assert torch.equal(ok.depthwise_conv2d(X, filters), ok.conv2d(X, filters, groups=4))
@@ -187,7 +200,7 @@ def test_a_value_that_is_not_finite_spoils_its_windows_and_at_most_their_tiles(a
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: ok.conv2d(X[0], W), r"x: got shape \(4, 9, 9\); expected 4 dimensions"),
+        (lambda: ok.conv2d(X[0, 0], W), r"x: got shape \(9, 9\); expected 4 dimensions"),
         (lambda: ok.conv2d(X[:, :3], W), "x: got 3 channels.*expected 4"),
         (lambda: ok.conv2d(X[:, :, :2], W), "x: got a height of 2.*at least 3"),
         (lambda: ok.conv2d(X.double(), W), "x: got dtype float64; expected float32"),

@@ -219,6 +219,27 @@ def test_any_numpy_array_gives_a_fresh_one_and_is_left_alone(name):
         np.testing.assert_array_equal(x, X.numpy())
 
 
+@pytest.mark.filterwarnings("error")
+def test_broadcast_arrays_are_read_without_a_warning():
+    for x in np.broadcast_to(np.ones(2), (3, 2)), np.broadcast_arrays(np.ones(2), np.ones((3, 2)))[0]:
+        assert ok.sum(x) == 6
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_autocast_changes_nothing(name):
+    with torch.autocast("cpu"):
+        inside = OPERATORS[name](X)
+    torch.testing.assert_close(inside, OPERATORS[name](X), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("operator", [ok.max_pool2d, ok.min_pool2d, ok.avg_pool2d])
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
+@pytest.mark.parametrize("padding", [0, (1, 0, 0, 1)])
+def test_pooling_takes_a_single_image(operator, layout, padding):
+    options = {"kernel": 2, "padding": padding, "layout": layout}
+    assert torch.equal(operator(X[0], **options), operator(X, **options)[0])
+
+
 @pytest.mark.parametrize("name", OPERATORS)
 def test_a_tensor_that_needs_a_gradient_is_refused_by_name(name):
     with pytest.raises(ValueError, match=r"^(x|a|filters|probabilities): got a tensor that requires grad"):
@@ -235,6 +256,8 @@ def test_a_tensor_that_needs_a_gradient_is_refused_by_name(name):
         (lambda: ok.exp(X.to("meta")), "x: got device meta"),
         (lambda: ok.exp(X.to_sparse()), "x: got a sparse"),
         (lambda: ok.elu(X, "1"), "alpha: got '1'"),
+        (lambda: ok.elu(X, 1e300), "alpha: got 1e"),
+        (lambda: ok.leaky_relu(X, 10**400), "alpha: got 1000"),
         (lambda: ok.prelu(X, V), r"alpha: got shape \(3,\)"),
         (lambda: ok.sum(X, 4), "axis: got 4; expected an integer from -4 to 3"),
         (lambda: ok.sum(X, (0, -4)), "axis: .*different"),

@@ -1,14 +1,17 @@
 """The one error type, and checks for arguments that are not arrays."""
 
-import math
 import numbers
 import reprlib
+from contextlib import suppress
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 Layout: TypeAlias = Literal["NCHW", "NHWC"]
 Pair: TypeAlias = tuple[int, int]
+
+_LARGEST = 3.4e38
+"""torch's kernels refuse a number that float32 cannot hold."""
 
 
 class ArgumentError(ValueError):
@@ -30,12 +33,12 @@ def integer(name: str, value: object, low: int, high: int = 2**31 - 1) -> int:
     raise bad(name, reprlib.repr(value), f"an integer from {low} to {high}")
 
 
-def real(name: str, value: object, low: float = -math.inf) -> float:
+def real(name: str, value: object, low: float = -_LARGEST) -> float:
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        number = float(value)
-        if math.isfinite(number) and number >= low:
-            return number
-    raise bad(name, reprlib.repr(value), "a finite number" + (f", {low} or more" if low > -math.inf else ""))
+        with suppress(OverflowError):
+            if low <= (number := float(value)) <= _LARGEST:
+                return number
+    raise bad(name, reprlib.repr(value), f"a number from {low} to {_LARGEST}")
 
 
 def flag(name: str, value: object) -> bool:

@@ -19,6 +19,8 @@ HALVES = (torch.float16, torch.bfloat16)
 FLOATS = (torch.float32, torch.float64, *HALVES)
 
 _NOTHING = nullcontext()
+_WRITEABLE = 0x400
+"""NPY_ARRAY_WRITEABLE. Asking for the flag by name warns on what `np.broadcast_arrays` returns."""
 
 
 def dtype_name(dtype: object) -> str:
@@ -35,7 +37,7 @@ def _wrong_dtype(name: str, got: object, dtypes: Collection[torch.dtype]) -> Exc
 
 def _from_numpy(array: NDArray[Any]) -> Tensor:
     flags = array.flags
-    if not flags.writeable:
+    if not flags.num & _WRITEABLE:
         # torch warns about read-only memory, although we never write to it. An alias avoids a copy.
         interface = array.__array_interface__
         interface["data"] = (interface["data"][0], False)
@@ -92,6 +94,6 @@ def like(original: A, result: Tensor) -> A:
 
 
 def without_autocast(x: Tensor) -> AbstractContextManager[object]:
-    """A caller's autocast block would lower the precision of our products, and change their dtype."""
+    """A caller's autocast block would change the precision and the dtype of our results."""
     kind = "cpu" if x.is_cpu else "cuda"
     return torch.autocast(kind, enabled=False) if torch.is_autocast_enabled(kind) else _NOTHING

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from opkernels._arguments import bad, real
-from opkernels._arrays import A, Array, as_tensor, like
+from opkernels._arrays import A, Array, as_tensor, like, without_autocast
 from opkernels._cpu import suits_numpy
 
 
@@ -25,7 +25,8 @@ def _unary(
     def operator(x: A) -> A:
         tensor = as_tensor("x", x)
         if faster is None or not suits_numpy(tensor):
-            return like(x, kernel(tensor))
+            with without_autocast(tensor):
+                return like(x, kernel(tensor))
         with np.errstate(all="ignore"):
             return like(x, torch.from_numpy(np.asarray(faster(tensor.numpy()))))
 
@@ -83,7 +84,8 @@ def prelu(x: A, alpha: Array | float) -> A:
         ) from None
     if not tensor.numel():
         return like(x, tensor.clone())
-    if not any(slopes.stride()):
-        return like(x, F.prelu(tensor, slopes.as_strided((1,), (1,))))
-    # torch's kernel takes a slope for each channel, so make every element a channel.
-    return like(x, F.prelu(tensor.reshape(1, -1), slopes.reshape(-1)).view(tensor.shape))
+    with without_autocast(tensor):
+        if not any(slopes.stride()):
+            return like(x, F.prelu(tensor, slopes.as_strided((1,), (1,))))
+        # torch's kernel takes a slope for each channel, so make every element a channel.
+        return like(x, F.prelu(tensor.reshape(1, -1), slopes.reshape(-1)).view(tensor.shape))

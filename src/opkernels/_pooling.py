@@ -38,7 +38,7 @@ def _windows(x: Tensor, kernel: object, stride: object, padding: object, layout:
     axes = slide(size, field, steps, (1, 1), sides)
     if any(axis.out and not axis.size for axis in axes):
         raise bad("x", f"shape {tuple(x.shape)}", "at least one pixel in every window")
-    return dict(enumerate(axes, start=1 if channels_last else 2))
+    return dict(enumerate(axes, start=x.ndim - (3 if channels_last else 2)))
 
 
 def _along(x: Tensor, dim: int, axis: Axis, operation: _Operation) -> Tensor:
@@ -58,7 +58,7 @@ def _pool(x: Tensor, windows: dict[int, Axis], operation: _Operation) -> Tensor:
         return x.new_empty([windows[dim].out if dim in windows else size for dim, size in enumerate(x.shape)])
     for dim, axis in windows.items():
         if axis.before or axis.after:
-            x = F.pad(x, (0, 0) * (3 - dim) + (axis.before, axis.after), value=operation.neutral)
+            x = F.pad(x, (0, 0) * (x.ndim - 1 - dim) + (axis.before, axis.after), value=operation.neutral)
         x = _along(x, dim, axis, operation)
     return x.contiguous()
 
@@ -104,14 +104,14 @@ def avg_pool2d(
     padded = any(axis.before or axis.after for axis in (rows, columns))
     if is_channels_last(layout) and tensor.numel() and not padded:
         # torch's own kernel is vectorised over channels here, and makes a single pass.
-        mean = F.avg_pool2d(
-            tensor.permute(0, 3, 1, 2), (rows.kernel, columns.kernel), (rows.stride, columns.stride)
-        )
-        return like(x, mean.permute(0, 2, 3, 1).contiguous())
+        planes = (tensor if tensor.ndim == 4 else tensor[None]).permute(0, 3, 1, 2)
+        mean = F.avg_pool2d(planes, (rows.kernel, columns.kernel), (rows.stride, columns.stride))
+        mean = mean.permute(0, 2, 3, 1).contiguous()
+        return like(x, mean if tensor.ndim == 4 else mean[0])
     total = _pool(tensor.to(accumulator(tensor.dtype)), windows, _SUM)
     if count_padding or not padded:
         total /= rows.kernel * columns.kernel
     else:
-        ones = total.new_ones([windows[dim].size if dim in windows else 1 for dim in range(4)])
+        ones = total.new_ones([windows[dim].size if dim in windows else 1 for dim in range(tensor.ndim)])
         total /= _pool(ones, windows, _SUM)
     return like(x, total.to(tensor.dtype))

@@ -37,7 +37,8 @@ def _working_dtype(b: Tensor) -> torch.dtype:
 def _multiply(a: Tensor, b: Tensor) -> Tensor:
     if a.is_cuda and a.dtype in HALVES and a.numel() and b.numel():
         # With a half result, cuBLAS may add partial sums in half precision.
-        flat = torch.mm(a.reshape(-1, len(b)), b, out_dtype=torch.float32)
+        with without_autocast(a):
+            flat = torch.mm(a.reshape(-1, len(b)), b, out_dtype=torch.float32)
         return flat.view(*a.shape[:-1], b.shape[1])
     if a.is_cpu and a.dtype not in HALVES and _cpu.current().prefers_numpy_blas:
         with np.errstate(all="ignore"):

@@ -44,10 +44,12 @@ def parse_padding(padding: object) -> Sides | None:
 
 
 def image_size(shape: Sequence[int], channels_last: bool) -> tuple[int, int, Pair]:
-    """Split a shape into batch, channels and (height, width)."""
+    """Split a shape into batch, channels and (height, width). A single image is a batch of one."""
+    if len(shape) == 3:
+        shape = (1, *shape)
     if len(shape) != 4:
         order = "[batch, height, width, channels]" if channels_last else "[batch, channels, height, width]"
-        raise bad("x", f"shape {tuple(shape)}", f"4 dimensions, {order}")
+        raise bad("x", f"shape {tuple(shape)}", f"4 dimensions, {order}, or 3 for one image")
     if channels_last:
         return shape[0], shape[3], (shape[1], shape[2])
     return shape[0], shape[1], (shape[2], shape[3])

@@ -25,7 +25,7 @@ def _entrant(
         # Fresh weights, so that the losers' transformed filters do not outlive the race.
         algorithm = ALGORITHMS[name](problem, Weights(weights.filters, weights.bias))
         scratch = algorithm.scratch()
-        return lambda: algorithm.run(x, scratch)
+        return lambda: algorithm.solve(x, scratch)
 
     return build() if prepared else lambda: build()()
 

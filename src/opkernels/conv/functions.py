@@ -14,7 +14,7 @@ from opkernels.conv.spec import DTYPES, Spec, Weights, describe
 def _once(x: A, spec: Spec, weights: Weights, request: Request) -> A:
     tensor = as_tensor("x", x, (spec.dtype,), spec.device)
     algorithm = plan(spec, weights, request, tensor.shape, prepared=False)
-    return like(x, algorithm.run(tensor, algorithm.scratch()))
+    return like(x, algorithm.solve(tensor, algorithm.scratch()))
 
 
 def conv2d(

@@ -31,7 +31,7 @@ def plan(spec: Spec, weights: Weights, request: Request, shape: Sequence[int], p
 
 def _parse_shape(shape: object) -> tuple[int, ...]:
     if not isinstance(shape, tuple | list):
-        raise bad("shape", reprlib.repr(shape), "the input's shape, as 4 integers")
+        raise bad("shape", reprlib.repr(shape), "the input's shape, as 3 or 4 integers")
     return tuple(integer("shape", size, 0) for size in shape)
 
 
@@ -64,7 +64,7 @@ class Pinned:
             scratch = self._idle.pop()
         except IndexError:
             scratch = self._allocate()
-        y = self._algorithm.run(tensor, scratch)
+        y = self._algorithm.solve(tensor, scratch)
         self._idle.append(scratch)
         return like(x, y)
 
@@ -93,7 +93,7 @@ class _Prepared:
     def __call__(self, x: A) -> A:
         tensor = as_tensor("x", x, (self._spec.dtype,), self._spec.device)
         algorithm = self._plan(tensor.shape)
-        return like(x, algorithm.run(tensor, algorithm.scratch()))
+        return like(x, algorithm.solve(tensor, algorithm.scratch()))
 
     def pin(self, shape: Sequence[int]) -> Pinned:
         """Fix the input's shape: choose the algorithm and allocate its scratch, once."""

@@ -39,7 +39,7 @@ class Quantization:
     def convert_scale(bit_shift: int, scale: float) -> int:
         """Return scale * 2**bit_shift, rounded half away from zero."""
         exact = Fraction(real("scale", scale)) * 2 ** integer("bit_shift", bit_shift, 0, _MAX_SHIFT)
-        magnitude = math.floor(abs(exact) + Fraction(1, 2))
+        magnitude: int = math.floor(abs(exact) + Fraction(1, 2))
         return magnitude if exact >= 0 else -magnitude
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 
 from opkernels._arguments import bad, integer
+from opkernels._arrays import HALVES
 from opkernels.conv.algorithms import ALGORITHMS
 from opkernels.conv.spec import Problem
 
@@ -86,8 +87,12 @@ def _preferences(problem: Problem, prepared: bool) -> Iterator[str]:
             yield "int8_im2col"
         yield "int8_float32"
         return
+    if spec.dtype is torch.float64 and spec.groups > 1:
+        yield "shifted"
     if products < _FEW_PRODUCTS:
         return
+    if spec.kernel == spec.stride == (1, 1) and not spec.channels_last and spec.dtype not in HALVES:
+        return  # The image is already the matrix to multiply, so any staging is a wasted copy.
     if spec.dtype is torch.bfloat16 and cpu.bf16:
         yield "packed_bfloat16"
     yield "pointwise"

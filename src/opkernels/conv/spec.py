@@ -97,7 +97,7 @@ class Weights:
         spec = problem.spec
         if problem.transposed or spec.output_padding is None:
             return self.filters
-        by_group = self.filters.unflatten(0, (spec.groups, -1))
+        by_group = torch.unflatten(self.filters, 0, (spec.groups, -1))
         return self.derive("mirrored", lambda: by_group.transpose(1, 2).flatten(0, 1).flip(2, 3))
 
 

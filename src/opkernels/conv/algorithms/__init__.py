@@ -8,6 +8,7 @@ from opkernels.conv.algorithms.im2col import Im2col, Int8Im2col
 from opkernels.conv.algorithms.int8_float32 import Int8Float32
 from opkernels.conv.algorithms.packed import Packed, PackedBfloat16
 from opkernels.conv.algorithms.pointwise import Pointwise
+from opkernels.conv.algorithms.shifted import Shifted
 from opkernels.conv.algorithms.subpixel import Subpixel
 from opkernels.conv.algorithms.winograd import Winograd, Winograd2
 
@@ -21,6 +22,7 @@ _ALL = (
     Pointwise,
     Subpixel,
     Im2col,
+    Shifted,
     Int8Float32,
     Int8Im2col,
     Cudnn,

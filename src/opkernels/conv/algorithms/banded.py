@@ -102,6 +102,12 @@ class Banded(Algorithm):
     def compute(self, staged: Tensor, scratch: Any) -> Tensor:
         """Convolve an [n, h, w, c] band with no padding. Rows and columns to spare are dropped."""
 
+    def windows(self, staged: Tensor) -> Tensor:
+        """View a band as [n, output rows, output columns, kh, kw, c]."""
+        rows, columns = self.problem.rows, self.problem.columns
+        spans = staged.unfold(1, rows.span, rows.stride).unfold(2, columns.span, columns.stride)
+        return spans[..., :: rows.dilation, :: columns.dilation].permute(0, 1, 2, 4, 5, 3)
+
     def load(self, inside: Tensor, source: Tensor) -> None:
         inside.copy_(source)
 

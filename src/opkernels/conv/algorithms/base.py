@@ -10,6 +10,16 @@ from opkernels._arrays import FLOATS, dtype_name
 from opkernels.conv.spec import Problem, Weights
 
 
+def safe_stride(stride: int, spare: int) -> int:
+    """The stride to give oneDNN along a padded width that exceeds the kernel's span by `spare`.
+
+    Its channels-last kernel, which torch's public convolution reaches too, sums wrongly when a stride leaves
+    one column of output from one input channel. So drop the stride, or shorten it to leave a second column,
+    which the caller discards.
+    """
+    return max(min(stride, spare), 1)
+
+
 class Algorithm(ABC):
     """An instance solves one problem. It never changes: what a call writes to is in its scratch."""
 
@@ -51,3 +61,7 @@ class Algorithm(ABC):
     @abstractmethod
     def run(self, x: Tensor, scratch: Any) -> Tensor:
         """Return a fresh, contiguous output, in the layout and dtype of x."""
+
+    def solve(self, x: Tensor, scratch: Any) -> Tensor:
+        """`run`, for a batch or a single image."""
+        return self.run(x, scratch) if x.ndim == 4 else self.run(x[None], scratch)[0]

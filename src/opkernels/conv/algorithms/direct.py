@@ -6,7 +6,7 @@ from torch import Tensor
 
 from opkernels._arguments import Pair
 from opkernels._arrays import accumulator, without_autocast
-from opkernels.conv.algorithms.base import Algorithm
+from opkernels.conv.algorithms.base import Algorithm, safe_stride
 from opkernels.conv.quantize import Requantizer
 from opkernels.conv.spec import Problem, Spec, Weights
 
@@ -32,7 +32,7 @@ class Direct(Algorithm):
         copied = (
             reordered
             or dtype is not spec.dtype
-            or any(a.before != a.after for a in (problem.rows, problem.columns))
+            or any(a.before != a.after or a.before >= a.span for a in (problem.rows, problem.columns))
         )
         return copied * (problem.input_elements + problem.pixels * spec.out_channels) * dtype.itemsize
 
@@ -53,7 +53,8 @@ class Direct(Algorithm):
         self._empty = problem.is_empty
 
         # torch pads both ends of an axis alike. We add the rest, or crop it when transposed.
-        top, left = (min(a.before, max(a.after, 0)) for a in (rows, columns))
+        # oneDNN can crash on padding as wide as the kernel's span, so that is ours to add as well.
+        top, left = (min(a.before, max(a.after, 0), a.span - 1) for a in (rows, columns))
         self._padding = top, left
         self._output_padding = max(-rows.after, 0), max(-columns.after, 0)
         rest = (
@@ -64,6 +65,11 @@ class Direct(Algorithm):
         )
         self._pad = rest if any(rest) and not problem.transposed else None
         self._crop = [-side for side in rest] if any(rest) and problem.transposed else None
+
+        self._stride = spec.stride
+        if not problem.transposed:
+            spare = columns.before + columns.size + columns.after - columns.span
+            self._stride = rows.stride, safe_stride(columns.stride, spare)
 
     def convolve(
         self, *arguments: *tuple[Tensor, Tensor, Tensor | None, Pair, Pair, Pair, bool, Pair, int]
@@ -82,13 +88,15 @@ class Direct(Algorithm):
                 x,
                 self._filters,
                 self._bias,
-                spec.stride,
+                self._stride,
                 self._padding,
                 spec.dilation,
                 problem.transposed,
                 self._output_padding,
                 spec.groups,
             )
+        if self._stride != spec.stride:
+            return y[..., :1]
         return F.pad(y, self._crop) if self._crop else y
 
     def run(self, x: Tensor, scratch: None) -> Tensor:

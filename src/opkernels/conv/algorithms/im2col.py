@@ -40,9 +40,7 @@ class Windows(Banded):
         return weights.oriented(self.problem).permute(0, 2, 3, 1).flatten(1).T
 
     def unroll(self, staged: Tensor, scratch: Tensor) -> tuple[Tensor, Band]:
-        rows, columns = self.problem.rows, self.problem.columns
-        windows = staged.unfold(1, rows.span, rows.stride).unfold(2, columns.span, columns.stride)
-        windows = windows[..., :: rows.dilation, :: columns.dilation].permute(0, 1, 2, 4, 5, 3)
+        windows = self.windows(staged)
         band = Band(*windows.shape[:3])
         unrolled = scratch[: band.pixels]
         unrolled.view(windows.shape).copy_(windows)

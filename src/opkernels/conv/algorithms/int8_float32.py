@@ -61,7 +61,7 @@ class Int8Float32(OneDnn):
         stride = self.problem.spec.stride
         if len(self._packed) == 1:
             return self._requantize(self.convolve(staged, self._packed[0], None, stride))
-        first, *others = zip(staged.split(self._widths, -1), self._packed, strict=True)
+        first, *others = zip(torch.split(staged, self._widths, -1), self._packed, strict=True)
         sums = self.convolve(*first, None, stride).double()
         for part, packed in others:
             sums += self.convolve(part, packed, None, stride)

@@ -11,6 +11,7 @@ from opkernels import _private
 from opkernels._arguments import Pair
 from opkernels._arrays import HALVES
 from opkernels.conv.algorithms.banded import Band, Banded, cached_pixels, fit_band
+from opkernels.conv.algorithms.base import safe_stride
 from opkernels.conv.spec import Problem, Weights
 
 _MOST_VALUES = 2**20
@@ -70,12 +71,11 @@ class OneDnn(Banded):
         self, x: Tensor, packed: Tensor, bias: Tensor | None, stride: Pair, padding: Pair = (0, 0)
     ) -> Tensor:
         spec = self.problem.spec
-        if x.shape[2] + 2 * padding[1] == (packed.shape[-1] - 1) * spec.dilation[1] + 1:
-            # One column of output needs no stride, and with one oneDNN can sum a single channel wrongly.
-            stride = stride[0], 1
+        spare = x.shape[2] + 2 * padding[1] - (packed.shape[-1] - 1) * spec.dilation[1] - 1
+        safe = stride[0], safe_stride(stride[1], spare)
         convolve = _private.packed_conv_planar if self.planar else _private.packed_conv
-        y = convolve(x.permute(0, 3, 1, 2), packed, bias, padding, stride, spec.dilation, spec.groups)
-        return y.permute(0, 2, 3, 1)
+        y = convolve(x.permute(0, 3, 1, 2), packed, bias, padding, safe, spec.dilation, spec.groups)
+        return (y if safe == stride else y[..., :1]).permute(0, 2, 3, 1)
 
 
 class PackedBands(OneDnn):

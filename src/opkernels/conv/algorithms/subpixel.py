@@ -59,11 +59,8 @@ class Subpixel(Algorithm):
 
         def split() -> Weights:
             (kh, kw), (sh, sw) = problem.spec.kernel, problem.spec.stride
-            taps = (
-                F.pad(weights.filters, (0, -kw % sw, 0, -kh % sh))
-                .unflatten(3, (-1, sw))
-                .unflatten(2, (-1, sh))
-            )
+            padded = F.pad(weights.filters, (0, -kw % sw, 0, -kh % sh))
+            taps = padded.reshape(*padded.shape[:2], regular.rows.kernel, sh, regular.columns.kernel, sw)
             filters = taps.permute(3, 5, 1, 0, 2, 4).flatten(0, 2).flip(2, 3)
             return Weights(filters, None if weights.bias is None else weights.bias.repeat(sh * sw))
 
@@ -77,7 +74,7 @@ class Subpixel(Algorithm):
         y = x.new_empty(problem.output_shape)
         out = y if problem.spec.channels_last else y.permute(0, 2, 3, 1)
         for images, rows, result in self._phases.results(x, scratch):
-            phases = result.unflatten(3, (*problem.spec.stride, -1))
+            phases = torch.unflatten(result, 3, (*problem.spec.stride, -1))
             for i in range(problem.rows.stride):
                 from_rows, to_rows = _interleave(problem.rows, i, rows.start, rows.stop)
                 for j in range(problem.columns.stride):
