@@ -9,10 +9,12 @@ permissions: {}
 jobs:
   comment:
     name: Comment
+    # After a cancelled or timed-out run too, or the verdict on an earlier commit would stand.
     if: >-
       github.event.workflow_run.event == 'pull_request' &&
       github.event.workflow_run.head_repository.full_name != github.repository &&
-      (github.event.workflow_run.conclusion == 'success' || github.event.workflow_run.conclusion == 'failure')
+      github.event.workflow_run.conclusion != 'action_required' &&
+      github.event.workflow_run.conclusion != 'skipped'
     runs-on: ubuntu-latest
     timeout-minutes: 20
     permissions:

@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 from abreast import accepted
 from abreast.cli.main import app
 from abreast.errors import AbreastError
+from abreast.model import Shard
 from abreast.project import Project
 
 SLOW = case("slower", 1.35)
@@ -66,6 +67,36 @@ def test_a_later_slowdown_is_flagged_even_if_the_old_entry_is_reworded(box):
     assert judged(box, landed, SLOW).exit_status == 0
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        """["Ada's [draft]"] # Mine\ncases = ['conv']\nup_to = 40\nreason = 'Why'\n""",
+        "mine = {cases = ['conv'], up_to = 40, reason = 'Why'}\n",
+    ],
+)
+def test_an_entry_covers_one_change_however_it_is_spelled(box, text):
+    box.git("switch", "--quiet", "main")
+    landed = box.commit({accepted.FILE: text})
+    assert judged(box, box.start_commit, SLOW).exit_status == 0
+    assert judged(box, landed, SLOW).exit_status == 1
+    assert triage(box, landed, SLOW) == "Why"
+
+
+def test_a_change_that_is_reverted_and_lands_again_is_accepted_again(box):
+    box.git("switch", "--quiet", "main")
+    text = "[mine]\ncases = ['conv']\nup_to = 40\nreason = 'Why'\n"
+    commits = [box.commit({accepted.FILE: t}) for t in (text, "", text, text.replace("[mine]", "['mine']"))]
+    assert [triage(box, commit, SLOW) for commit in commits] == ["Why", None, "Why", None]
+
+
+def test_an_entry_that_matches_nothing_is_named_when_the_only_shard_has_every_case(box):
+    accept(box, pattern="typo")
+    whole = judged(box, "main").model_copy(
+        update={"cases": [SLOW], "shard": Shard(index=1, count=1, suite="")}
+    )
+    assert "matches no case" in accepted.apply(whole, Project.load(box.root / "asv.conf.json")).notes[0]
+
+
 def test_a_file_saved_with_a_bom_and_crlf_means_the_same(box):
     text = "\ufeff[mine]\r\ncases = ['conv']\r\nup_to = 40\r\nreason = 'Why'\r\n"
     (box.root / accepted.FILE).write_bytes(text.encode())
@@ -78,6 +109,7 @@ def test_a_broken_file_accepts_nothing_and_is_left_alone(box):
     result = judged(box, "main", SLOW)
     assert result.exit_status == 1
     assert "not valid TOML" in result.notes[0]
+    assert "not valid TOML" in judged(box, "main", case()).notes[0]
     with pytest.raises(AbreastError, match="not valid TOML"):
         accept(box)
     assert (box.root / accepted.FILE).read_text() == "<<<<<<< HEAD"

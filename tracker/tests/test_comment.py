@@ -78,6 +78,13 @@ def test_of_two_runs_on_one_commit_the_later_start_stands(github, comment):
     assert "got worse" in only(github)
 
 
+def test_the_notice_of_a_lost_run_gives_way_to_a_report_that_started_before_it(github, comment):
+    comment(report(head=None, error="there are no shards.", minute=5))
+    assert "did not finish" in only(github)
+    comment(report(SLOW, minute=1))
+    assert "got worse" in only(github)
+
+
 @pytest.mark.parametrize("user", [None, {"login": "maintainer", "type": "User"}])
 def test_a_pasted_marker_does_not_make_a_comment_ours(github, comment, user):
     github.user = user or github.user

@@ -7,6 +7,7 @@ import json
 import re
 import shlex
 import tarfile
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
@@ -20,6 +21,7 @@ from abreast import names
 from abreast.cli.history import load_history
 from abreast.cli.main import app
 from abreast.model import Benchmark, Outcome, Verdict
+from abreast.render.health import health
 from abreast.render.site import links
 from abreast.render.site.pages import write_site
 
@@ -218,3 +220,14 @@ def test_real_results_with_nulls_and_several_environments(tmp_path):
     assert "438 commits" in text(tmp_path / "site/index.html")
     assert len(list((tmp_path / "site/events").iterdir())) == len(history.events) > 0
     assert broken_links(tmp_path / "site") == []
+
+
+@pytest.mark.parametrize(("days", "counted"), [(29, True), (31, False)])
+def test_the_verdict_leaves_out_the_failures_of_a_runner_that_has_long_been_idle(box, days, counted):
+    history = load_history(None, box.root / "asv.conf.json")
+    line = history.lines[0]
+    latest = dataclasses.replace(
+        line.latest, commit=line.commits[0].hash, measured=line.latest.measured - timedelta(days), error="No"
+    )
+    idle = dataclasses.replace(line, label="old", events=[], latest=latest)
+    assert ("does not build" in health(dataclasses.replace(history, lines=[line, idle])).headline) == counted

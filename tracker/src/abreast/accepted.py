@@ -8,7 +8,7 @@ import functools
 import re
 import secrets
 import tomllib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -30,7 +30,6 @@ _LARGEST_FILE = 2_000_000
 _PREAMBLE = (
     "# Written by `abreast accept`. An entry covers only the change that adds it, or the commit it names.\n"
 )
-_ADDED_KEY = re.compile(r"""\+\ufeff?\s*\[\s*["']?([^\]"']+?)["']?\s*\]""")
 # What a rebase keeps of a commit.
 _STAMP = "%aI %s"
 
@@ -96,12 +95,14 @@ def add(project: Project, patterns: Sequence[str], up_to: float, reason: str, co
 
 def apply(report: Report, project: Project) -> Report:
     """Mark the slowdowns that the compared change accepts."""
-    if report.base is None or report.head is None or not report.having(Verdict.SLOWER):
+    if report.base is None or report.head is None:
         return report
     try:
         entries = _of_change(project, report.base, report.head)
     except AbreastError as error:
         return report.model_copy(update={"notes": [*report.notes, f"No slowdown is accepted: {error}"]})
+    if not report.having(Verdict.SLOWER):
+        return report
     selections = [(entry, entry.select(report.cases)) for entry in entries]
     cases, notes = [], []
     for case in report.cases:
@@ -118,7 +119,7 @@ def apply(report: Report, project: Project) -> Report:
                     f"({entry.reason})."
                 )
         cases.append(case)
-    if report.shard is None:
+    if report.shard is None or report.shard.count == 1:
         notes += [
             f"The entry for `{entry.cases[0]}` in {FILE} matches no case that was measured."
             for entry, selected in selections
@@ -171,7 +172,7 @@ def _of_change(project: Project, base: Revision, head: Revision) -> list[Entry]:
     if path is None:
         return []
     # The base's file is only searched for keys: this change may be the one that repairs it.
-    old = {key for line in (repository.read(base, path) or "").splitlines() if (key := _key(f"+{line}"))}
+    old = set(map(_key, (repository.read(base, path) or "").split("\n")))
     return [
         entry
         for key, entry in _parse(repository.read(head, path) or "", path).items()
@@ -186,9 +187,13 @@ def _of_change(project: Project, base: Revision, head: Revision) -> list[Entry]:
     ]
 
 
-def _key(diff_line: str) -> str | None:
-    match = _ADDED_KEY.match(diff_line)
-    return match[1] if match else None
+def _key(line: str) -> str | None:
+    """The entry that this line opens, however its name is spelled."""
+    try:
+        fields = tomllib.loads(line.removeprefix("\ufeff").strip())
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return None
+    return next((key for key, value in fields.items() if isinstance(value, dict)), None)
 
 
 @dataclass(frozen=True)
@@ -212,13 +217,14 @@ def _line(repository: Repository, branch: str, path: str) -> _Line:
     rows = [row.split(" ", 1) for row in _log(repository, f"%H {_STAMP}", "--first-parent", tip, "--")]
     position = {commit: index for index, (commit, _) in enumerate(rows)}
 
-    arrivals: dict[str, int] = {}
+    # Net of removals: an entry that is only moved does not arrive, and a reverted one can arrive again.
+    added: dict[str, Counter[int]] = defaultdict(Counter)
     options = ["--first-parent", "--reverse", "--patch", "--text", "--no-color", "--no-show-signature"]
     at = 0
     for text in repository.run("log", *options, "--format=%H", tip, "--", f":(literal){path}").split("\n"):
         at = position.get(text, at)
-        if key := _key(text):
-            arrivals.setdefault(key, at)
+        if text.startswith(("+", "-")) and (key := _key(text[1:])):
+            added[key][at] += 1 if text[0] == "+" else -1
 
     def covered(key: str, entry: Entry) -> list[int]:
         if entry.commit is not None:
@@ -227,10 +233,8 @@ def _line(repository: Repository, branch: str, path: str) -> _Line:
                 found = [repository.find(commit) or "", *descendants.split()]
                 return sorted(position[c] for c in found if c in position)[:1]
             return [position[commit]]
-        if key not in arrivals:
-            return []
-        positions, wanted = [arrivals[key]], Counter(entry.written_after)
-        for index in range(arrivals[key] - 1, -1, -1):
+        positions, wanted = list(+added[key]), Counter(entry.written_after)
+        for index in reversed(range(min(positions, default=0))):
             if not wanted:
                 break
             if rows[index][1] in wanted:

@@ -25,8 +25,8 @@ def publish(
 ) -> None:
     """Build the static site of the history."""
     # Imported here, so that other commands do not wait for Jinja2 and Pygments.
+    from abreast.render.health import health
     from abreast.render.site.folder import replacing
-    from abreast.render.site.health import health
     from abreast.render.site.pages import write_site
 
     site = _destination(results, output, config)

@@ -136,7 +136,8 @@ class _Poster:
         return f"{'A later run has commented' if later else 'Commented'}: {first.html_url}"
 
     def _write(self, send: Callable[[str], T], commit: str, started: int) -> T:
-        parts = [f"<!-- abreast commit={commit} started={started} -->"]
+        # A report that names no commit was written after its run was lost, so its date must outrank nothing.
+        parts = [f"<!-- abreast commit={commit} started={started if self.report.head else 0} -->"]
         if self.brief:
             parts += [f"**{words.headline(self.report)}**", "GitHub refused the full report as too long."]
         else:

@@ -18,9 +18,9 @@ from pygments.lexers.python import PythonLexer  # type: ignore[import-untyped]
 from abreast.history.model import History, Line, Series
 from abreast.model import plain
 from abreast.render import words
+from abreast.render.health import health
 from abreast.render.site import data, links, overview
 from abreast.render.site.cards import Card, cards
-from abreast.render.site.health import health
 from abreast.render.site.spreadsheet import write_csv
 
 _HERE = Path(__file__).parent

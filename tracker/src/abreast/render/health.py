@@ -1,4 +1,4 @@
-"""The state of the branch in a few words, for the first page and the badge."""
+"""The state of the branch in a few words, the same for every report of the history."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
