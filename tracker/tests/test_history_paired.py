@@ -115,10 +115,10 @@ def test_an_edited_comment_goes_on_and_a_new_workload_is_a_break(tmp_path):
 
 def test_tiers_and_racing_jobs_tell_one_slowdown_once(tmp_path):
     recorder = Recorder(tmp_path, {"a.time_quick": step(9, 3, 1.3), "a.time_full": step(9, 3, 1.3)})
-    recorder.record(only=["a.time_quick"], suite="quick")
-    recorder.run(3, only=["a.time_quick"], suite="quick")
+    recorder.record(only=["a.time_quick"])
+    recorder.run(3, only=["a.time_quick"])
     for index, previous in [(0, None), (4, 0), (8, 4)]:
-        recorder.run(index, previous, suite="full")
+        recorder.run(index, previous)
     history = build_history(tmp_path)
     assert summary(history) == [("regression", "open", 2, 3)]
     assert [case.ratio for case in history.events[0].cases] == pytest.approx([1.3, 1.3], abs=0.02)

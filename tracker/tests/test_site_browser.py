@@ -13,9 +13,9 @@ import site_history as made
 from playwright.sync_api import expect, sync_playwright
 from site_history import CONV, NEW_RUNNER, POOL, RELU, SLOWED, publish
 
+from abreast import words
 from abreast.git import Repository
 from abreast.model import Benchmark
-from abreast.render import words
 from abreast.render.site import links
 
 VIEWS = [links.benchmark(CONV, {"view": view}) for view in ("history", "scaling", "heat", "ratios", "source")]

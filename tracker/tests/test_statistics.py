@@ -14,13 +14,20 @@ def verdicts(trials):
 
 
 @pytest.mark.parametrize("noise", LUCK)
-def test_the_interval_covers_the_truth_at_every_look_at_once(noise):
+def test_the_lasting_interval_covers_the_truth_at_every_look_at_once(noise):
     rng, misses = random.Random(1), 0
     for _ in range(600):
         values = [LUCK[noise](rng) - LUCK[noise](rng) for _ in range(30)]
         looks = (stats.across_pairs(values[:n]) for n in range(1, 31))
-        misses += any(abs(look.mean) > look.margin(0.05) for look in looks)
+        misses += any(abs(look.mean) > look.lasting_margin(0.05) for look in looks)
     assert misses <= 0.05 * 600
+
+
+@pytest.mark.parametrize("noise", LUCK)
+@pytest.mark.parametrize("truth", [1.0, 1.02, 1.06])
+def test_the_reported_intervals_cover_as_often_as_they_claim(noise, truth):
+    found = [trial.outcome for trial in simulate(3, LUCK[noise], [truth] * 600) if trial.outcome.low]
+    assert sum(outcome.low <= truth <= outcome.high for outcome in found) >= 0.95 * len(found) > 400
 
 
 @pytest.mark.parametrize("noise", LUCK)

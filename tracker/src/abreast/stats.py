@@ -1,5 +1,6 @@
-"""Estimates and evidence that stay valid however often they are looked at."""
+"""Estimates and evidence for samples that are looked at after every pair."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +8,8 @@ from dataclasses import dataclass
 FEWEST = 4
 """The fewest values that give an interval. Three agree by luck too often."""
 
+# A case stops when its interval looks narrow, which favours lucky ones. 98.5% on paper leaves 95% in fact.
+_NOMINAL_MISSES = 0.015
 # Precision of the normal prior on mean / SD. It decides how fast intervals narrow, never their coverage.
 _PRIOR = 0.15
 
@@ -20,7 +23,12 @@ class Centre:
     """The standard error, from the winsorised variance."""
     kept: int
 
-    def margin(self, alpha: float) -> float:
+    @property
+    def margin(self) -> float:
+        """Half the width of the 95% interval."""
+        return self.error * _student(self.kept - 1) if self.kept >= FEWEST else math.inf
+
+    def lasting_margin(self, alpha: float) -> float:
         """Half the width of an interval that misses the truth at any look with probability `alpha`.
 
         This is the normal-mixture confidence sequence for a mean with unknown variance. It is infinite
@@ -32,6 +40,13 @@ class Centre:
         if n < FEWEST or needed * shrink >= 1:
             return math.inf
         return self.error * math.sqrt((n - 1) * (needed - 1) / (1 - needed * shrink))
+
+
+@functools.cache
+def _student(freedom: int) -> float:
+    from scipy import special  # It takes longer to import than the rest of the command line.
+
+    return float(special.stdtrit(freedom, 1 - _NOMINAL_MISSES / 2))
 
 
 def centre(values: Sequence[float], trim: int) -> Centre:

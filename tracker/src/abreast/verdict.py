@@ -12,7 +12,6 @@ from abreast.model import Benchmark, Outcome, Verdict
 
 FALSE_ALARMS = 0.01
 """The share of whole runs of identical code that may have any false `slower`."""
-INTERVAL_MISSES = 0.05
 
 _PEAK_RESOLUTION = 1 << 20  # The kernel counts resident pages in batches, and allocators grow in steps.
 
@@ -65,12 +64,14 @@ def judge(samples: Sequence[Sample], benchmark: Benchmark, rules: Rules) -> Judg
     found = stats.across_pairs(changes)
     limit = math.log1p(rules.threshold)
     size, worse = abs(found.mean), -found.mean if benchmark.higher_is_better else found.mean
-    margin = found.margin(INTERVAL_MISSES)
+    margin = found.margin
     verdict, reason = Verdict.INCONCLUSIVE, ""
     if size + margin <= limit:
         verdict = Verdict.UNCHANGED
     elif size > max(limit, margin):
-        run_wide = found.margin(2 * rules.alpha)  # Only one of its two ends can raise a false `slower`.
+        run_wide = found.lasting_margin(
+            2 * rules.alpha
+        )  # Only one of its two ends can raise a false `slower`.
         agreeing = sum(change / found.mean > 0.5 for change in changes)
         if size > run_wide and stats.beats_luck(agreeing, len(changes), rules.alpha):
             verdict = Verdict.SLOWER if worse > 0 else Verdict.FASTER

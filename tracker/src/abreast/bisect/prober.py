@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from abreast import names, store
+from abreast import names, store, words
 from abreast.bisect.search import Probe
 from abreast.errors import AbreastError, BuildError
 from abreast.measure import pair
@@ -16,7 +16,6 @@ from abreast.measure.bench import Arena, Bench
 from abreast.measure.contest import Contest
 from abreast.measure.lab import Entry
 from abreast.model import Benchmark, Case, Machine, Revision, Verdict
-from abreast.render import words
 from abreast.schedule import Schedule
 from abreast.trial import Fault, Reading, Trial, Trouble
 from abreast.verdict import Rules

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from abreast import names
+from abreast import names, words
 from abreast.bisect import lines
 from abreast.bisect.model import Bisection
 from abreast.bisect.prober import Prober
@@ -19,7 +19,6 @@ from abreast.measure.bench import Bench
 from abreast.model import Verdict
 from abreast.progress import Progress
 from abreast.project import Project
-from abreast.render import words
 
 
 @dataclass(frozen=True)

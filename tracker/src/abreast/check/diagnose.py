@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import Field
 
-from abreast import stats
+from abreast import stats, words
 from abreast.answers import Answer
 from abreast.check.model import Finding, Kind
 from abreast.model import Record
-from abreast.render import words
 from abreast.trial import Fault, Trouble
 from abreast.verdict import Rules
 
@@ -81,7 +80,7 @@ def diagnose(one: Observation, other: Observation) -> list[Finding]:
 def detectable(log_ratios: Sequence[float], rules: Rules) -> float:
     """The slowdown that `PAIRS` pairs confirm four times in five, given pairs of identical code."""
     error = math.sqrt(math.fsum(x * x for x in log_ratios) / len(log_ratios) / PAIRS)
-    return math.expm1(stats.Centre(0.0, error, PAIRS).margin(2 * rules.alpha) + _FOUR_IN_FIVE * error)
+    return math.expm1(stats.Centre(0.0, error, PAIRS).lasting_margin(2 * rules.alpha) + _FOUR_IN_FIVE * error)
 
 
 def _timing(seen: Observation) -> Iterator[tuple[Kind, str]]:

@@ -10,7 +10,7 @@ from abreast.cli.history import load_history
 from abreast.cli.options import ConfigOption, ResultsOption
 from abreast.errors import AbreastError
 from abreast.project import Project
-from abreast.render.words import plural
+from abreast.words import plural
 
 
 def publish(

@@ -7,13 +7,13 @@ import typer
 from pydantic import ValidationError
 
 from abreast import record as recording
-from abreast import store
+from abreast import store, words
 from abreast.cli import options
 from abreast.cli.explain import ExplainOption
 from abreast.measure.bench import Bench
 from abreast.model import Run
 from abreast.project import Project
-from abreast.render import terminal, words
+from abreast.render import terminal
 from abreast.render.progress_bar import showing_progress
 from abreast.settings import Settings
 

@@ -107,7 +107,7 @@ def _start(stack: contextlib.ExitStack, lab: Lab, entries: Sequence[Entry]) -> l
                 if runner.worker:
                     runner.hear_warm_up()
             if not any(runner.fault for runner in runners):
-                pair.pin(runners)
+                attempt.enter_context(pair.pinned(runners))
                 for runner in runners:
                     runner.entry = replace(runner.entry, timeout=_SLOWDOWN * runner.entry.timeout)
                 stack.push(attempt.pop_all())
@@ -134,7 +134,7 @@ def _take_turns(
             return
         began = time.monotonic()
         for side in random.sample(range(2), 2):
-            plain = _ask(runners, side, "running.block", number=arguments["number"], lead_in=0)
+            plain = _ask(runners, side, "running.block", number=arguments["number"], lead_in=False)
             turns.plain[side].append(plain)
             rows = _ask(runners, side, f"profiling.{profiler}", **arguments)
             block: Profile = {}

@@ -6,6 +6,7 @@ import os
 import random
 import signal
 import statistics
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,9 +18,9 @@ from abreast.measure.lab import Entry, Lab
 from abreast.measure.processes import Worker, WorkerError
 from abreast.trial import Fault, Reading
 
-_BLOCK = 0.001
+_BLOCK = 0.0004  # The machine's speed changes within milliseconds, so short turns cancel more of it.
 _LONGEST_BLOCK = 0.02
-_LEAD_IN = 0.0005
+_LEAD_IN = 3  # A block of this many calls can afford one more, untimed, to refill the caches.
 _FEWEST_TURNS = 8
 _PRECISE = 0.005  # Beyond this, the luck of the processes outweighs what more turns could add.
 _LEAST_TIME = 0.1
@@ -129,8 +130,8 @@ def measure(
             and not any(r.facts["holds_resources"] or r.facts["parallel"] for r in timed)
         )
         if timed:
-            pin(timed)
-            _take_turns(timed, max(_LEAST_TIME, min(start_up, 1.0)))
+            with pinned(timed):
+                _take_turns(timed, max(_LEAST_TIME, min(start_up, 1.0)))
         for runner in order:
             runner.finish()
     if len(timed) == 2 and not any(runner.fault for runner in runners) and (ratios := _log_ratios(runners)):
@@ -139,26 +140,32 @@ def measure(
     return [runner.result() for runner in runners]
 
 
-def pin(runners: Sequence[Runner]) -> None:
-    """Two cores of a shared machine are not equally fast. Take one that the system has just found free."""
+@contextlib.contextmanager
+def pinned(runners: Sequence[Runner]) -> Iterator[None]:
+    """Two cores of a shared machine are not equally fast. Take one that the system has just found free.
+
+    This process joins them there, so that the core never falls asleep between two blocks.
+    """
     core = runners[-1].facts["core"]
-    if core is not None and not any(runner.facts["parallel"] for runner in runners):
-        for runner in runners:
-            assert runner.worker
+    with contextlib.ExitStack() as stack:
+        if sys.platform == "linux" and core is not None and not any(r.facts["parallel"] for r in runners):
             with contextlib.suppress(OSError):
-                os.sched_setaffinity(runner.worker.pid, {core})
+                for pid in [runner.worker.pid for runner in runners if runner.worker]:
+                    os.sched_setaffinity(pid, {core})
+                stack.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+                os.sched_setaffinity(0, {core})
+        yield
 
 
 def _take_turns(runners: list[Runner], seconds: float) -> None:
     paces = [runner.facts["pace"] for runner in runners]
     # A block starts with cold caches, so only blocks of the same number of calls can be compared.
     number = max(1, round(min(_BLOCK / min(paces), _LONGEST_BLOCK / max(paces))))
-    lead_in = min(number, round(_LEAD_IN / min(paces) + 0.4))
     deadline = time.perf_counter() + seconds
     while runners:
-        for runner in random.sample(runners, len(runners)):
+        for runner in runners:  # Strictly in turn, so that every block finds the caches equally cold.
             with runner.trying():
-                runner.blocks.append(runner.ask("running.block", number=number, lead_in=lead_in))
+                runner.blocks.append(runner.ask("running.block", number=number, lead_in=number >= _LEAD_IN))
         runners = [runner for runner in runners if runner.worker]
         if time.perf_counter() > deadline or (runners and _precise(runners)):
             return
@@ -166,7 +173,7 @@ def _take_turns(runners: list[Runner], seconds: float) -> None:
 
 def _precise(runners: Sequence[Runner]) -> bool:
     turns = len(runners[0].blocks)
-    if turns < _FEWEST_TURNS or turns % 4:
+    if turns < _FEWEST_TURNS or turns % _FEWEST_TURNS:
         return False
     ratios = _log_ratios(runners) if len(runners) == 2 else []
     return not ratios or stats.within_pair(ratios).error < _PRECISE

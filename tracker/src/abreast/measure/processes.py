@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -27,6 +28,7 @@ sys.modules["_abreast"] = importlib.util.module_from_spec(spec)
 importlib.import_module("_abreast.server").Server(int(sys.argv.pop(1))).serve()
 """
 _PATIENCE = 120.0
+_LONGEST_WAIT = 2e6  # poll takes 32 bits of milliseconds.
 _LONGEST_DETAIL = 4000
 
 
@@ -116,6 +118,8 @@ class Worker:
         self.pid = pid
         self._supervisor, self._connection, self._log, self._parent = supervisor, connection, log, parent
         self._dead_children: list[int] = []
+        self._readable = select.poll()  # Connection.poll would build one for every block.
+        self._readable.register(connection, select.POLLIN)
 
     @classmethod
     def start(cls, supervisor: Supervisor, python: Path, environ: Mapping[str, str]) -> "Worker":
@@ -150,7 +154,7 @@ class Worker:
 
     def receive(self, timeout: float = _PATIENCE) -> Any:
         try:
-            if not self._connection.poll(timeout):
+            if self.alive and not self._readable.poll(1000 * min(timeout, _LONGEST_WAIT)):
                 raise self._ended(Trouble.HANG, f"timed out after {timeout:g} s")
             reply = json.loads(self._connection.recv_bytes())
         except (EOFError, OSError):

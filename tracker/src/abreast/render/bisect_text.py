@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from abreast import words
 from abreast.bisect.model import Bisection
 from abreast.bisect.search import Step
-from abreast.render import words
 from abreast.render.terminal import say
 
 _MOST_LISTED = 12

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from abreast import words
 from abreast.check.diagnose import PAIRS
 from abreast.check.model import Checked, Checkup, Finding
-from abreast.render import words
 from abreast.render.terminal import say
 
 _MOST_LISTED = 6

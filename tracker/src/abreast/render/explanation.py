@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from abreast import words
 from abreast.explain.model import Explanation, Row, leading
 from abreast.model import Verdict
-from abreast.render import terminal, words
+from abreast.render import terminal
 
 _LONGEST_LINE = 90
 

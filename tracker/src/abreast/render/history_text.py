@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from abreast import causes
+from abreast import causes, words
 from abreast.history.model import Commit, Event, History, Kind, Line, MarkerKind, Status
 from abreast.model import Verdict
-from abreast.render import words
+from abreast.render.health import health
 
 _MOST_CASES = 5
 _MOST_SETTLED = 20
@@ -106,14 +106,7 @@ def _more(count: int, noun: str, indent: str = "") -> list[str]:
 
 
 def _headline(history: History) -> str:
-    count = sum(event.needs_attention for event in history.events)
-    parts = [words.plural(count, "open regression") if count else "no open regression"]
-    for verdict, what in [(Verdict.WRONG, "with a different answer"), (Verdict.FAILED, "failing")]:
-        cases = {c.name for line in history.lines for c in line.latest.problems if c.verdict is verdict}
-        parts += [f"{words.plural(len(cases), 'case')} {what}"] if cases else []
-    if any(line.latest.error for line in history.lines):
-        parts.append("the newest commit does not build")
-    return f"{history.branch or 'History'}: {', '.join(parts)}"
+    return f"{history.branch or 'History'}: {health(history).headline}"
 
 
 def _status(line: Line) -> str:

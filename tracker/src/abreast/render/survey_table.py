@@ -2,7 +2,7 @@
 
 import itertools
 
-from abreast.render import words
+from abreast import words
 from abreast.render.terminal import say
 from abreast.survey import Ratio, Row, Survey
 

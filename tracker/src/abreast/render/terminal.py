@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from abreast import causes
+from abreast import causes, words
 from abreast.causes import Cause
 from abreast.model import Comparison, Report, Verdict
-from abreast.render import words
 
 _STYLES = {
     Verdict.WRONG: "bold red",

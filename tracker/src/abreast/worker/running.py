@@ -179,9 +179,9 @@ def warm_up() -> dict[str, Any]:
     return {"pace": pace, "parallel": parallel, "threads": threads, "core": _current_core()}
 
 
-def block(number: int, lead_in: int) -> float:
+def block(number: int, lead_in: bool) -> float:
     if lead_in:
-        subject.time(lead_in)  # The other side's turn has emptied the caches.
+        subject.time(1)  # The other side's turn has emptied the caches.
     return subject.time(number)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
+import functools
 import importlib
 import json
 import os
@@ -52,7 +53,7 @@ class Server:
         """A request names a method of this class, or `module.function` in this package."""
         module, _, function = name.rpartition(".")
         try:
-            owner = importlib.import_module(f".{module}", __package__) if module else self
+            owner = _module(module) if module else self
             return {"value": getattr(owner, function)(**arguments)}
         except BaseException as error:
             frames = [f for f in traceback.extract_tb(error.__traceback__) if _is_users(f.filename)]
@@ -91,6 +92,11 @@ class Server:
 
     def reap(self, pids: list[int]) -> list[int]:
         return [os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in pids]
+
+
+@functools.cache
+def _module(name: str) -> object:
+    return importlib.import_module(f".{name}", __package__)
 
 
 def _is_users(filename: str) -> bool:

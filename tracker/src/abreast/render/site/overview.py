@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from abreast import words
 from abreast.history.model import Commit, History, Line, Series
 from abreast.model import plain
-from abreast.render import words
 from abreast.render.site.sparkline import Sparkline, sparkline
 
 

@@ -15,9 +15,9 @@ from pygments import highlight  # type: ignore[import-untyped]
 from pygments.formatters.html import HtmlFormatter  # type: ignore[import-untyped]
 from pygments.lexers.python import PythonLexer  # type: ignore[import-untyped]
 
+from abreast import words
 from abreast.history.model import History, Line, Series
 from abreast.model import plain
-from abreast.render import words
 from abreast.render.health import health
 from abreast.render.site import data, links, overview
 from abreast.render.site.cards import Card, cards
