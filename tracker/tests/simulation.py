@@ -23,7 +23,7 @@ LUCK = {
 
 
 def simulate(seed, luck, changes, rules=None, budget=None):
-    """A trial for each true ratio in `changes`. Each pair takes one second."""
+    """A trial for each true ratio in `changes`. Each pair takes a fifth of a second."""
     rng = random.Random(seed)
     rules = rules or Rules(0.03, len(changes))
     trials = [Trial(str(index), Benchmark(), rules) for index in range(len(changes))]
@@ -34,6 +34,6 @@ def simulate(seed, luck, changes, rules=None, budget=None):
                 drift = 0.98 * drift + rng.gauss(0, 0.05)
                 base, head = (math.exp(drift + luck(rng)) for _ in range(2))
                 trial.add(Reading(base), Reading(head * changes[int(trial.name)]))
-                trial.seconds += 1
-                now += 1
+                trial.seconds += 0.2
+                now += 0.2
     return trials

@@ -34,7 +34,7 @@ def test_the_reported_intervals_cover_as_often_as_they_claim(noise, truth):
 def test_false_alarms_are_bounded_for_the_whole_run(noise):
     # A threshold near zero leaves the statistics alone to hold the rate; a lax rate keeps the test short.
     rules = Rules(threshold=1e-4, cases=10, false_alarms=0.1)
-    runs = [simulate(seed, LUCK[noise], [1.0] * 10, rules, budget=200) for seed in range(80)]
+    runs = [simulate(seed, LUCK[noise], [1.0] * 10, rules, budget=40) for seed in range(80)]
     assert sum(Verdict.SLOWER in verdicts(run) for run in runs) <= 8
 
 
@@ -60,8 +60,8 @@ def test_a_large_slowdown_is_settled_on_the_fewest_pairs(cases, pairs):
 
 
 def test_a_budget_is_kept_and_goes_to_the_suspect():
-    trials = simulate(0, LUCK["normal"], [1.0] * 49 + [2.0], budget=120)
-    assert sum(trial.seconds for trial in trials) <= 120
+    trials = simulate(0, LUCK["normal"], [1.0] * 49 + [2.0], budget=24)
+    assert sum(trial.seconds for trial in trials) <= 24.001
     assert verdicts(trials) == [Verdict.INCONCLUSIVE] * 49 + [Verdict.SLOWER]
 
 

@@ -6,18 +6,16 @@ from abreast import stats
 from abreast.trial import Trial
 
 SCREENING = stats.FEWEST
-MOST_PAIRS = 60
+MOST_PAIRS = 40
 
 _SUSPECT = 0.75  # In thresholds. Below 1, so that a real change is not dropped for a few lucky pairs.
-_DEFAULT_FACTOR = 2.5
-_DEFAULT_LEAST = 20.0
 
 
 class Schedule:
     """Rounds of one pair for each open case, the suspects first.
 
     With a budget, that is all the time there is. Without one, every case is screened, the cases still
-    open get one and a half times as long again, and suspects are followed up beyond that.
+    open get time in proportion, and suspects are followed up beyond that.
     """
 
     def __init__(self, trials: Sequence[Trial], budget: float | None) -> None:
@@ -28,7 +26,7 @@ class Schedule:
     def next_round(self, elapsed: float) -> list[Trial]:
         waiting = [trial for trial in self._open() if self.allows(trial, elapsed)]
         if self._deadline is None and all(len(trial.samples) >= SCREENING for trial in waiting):
-            self._deadline = max(_DEFAULT_LEAST, _DEFAULT_FACTOR * elapsed)
+            self._deadline = _default_deadline(elapsed)
         waiting.sort(key=lambda trial: -max(trial.suspicion, _SUSPECT))
         if self._budget is not None and all(len(trial.samples) > 1 for trial in waiting):
             suspects = [trial for trial in waiting if trial.suspicion >= _SUSPECT]
@@ -43,9 +41,8 @@ class Schedule:
         if self._deadline is None or elapsed < self._deadline:
             return True
         return (
-            abs(trial.suspicion) >= _SUSPECT
-            and elapsed < 2 * self._deadline + 2 * _cost(trial) * trial.rules.fewest_pairs
-        )
+            trial.suspicion >= _SUSPECT or trial.suspicion <= -1
+        ) and elapsed < 2 * self._deadline + 2 * _cost(trial) * trial.rules.fewest_pairs
 
     def time_left(self, elapsed: float) -> float | None:
         """An estimate, for the progress bar."""
@@ -63,6 +60,11 @@ class Schedule:
     def _open(self) -> list[Trial]:
         most = MOST_PAIRS if self._budget is None else 10 * MOST_PAIRS
         return [trial for trial in self._trials if not trial.closed and len(trial.samples) < most]
+
+
+def _default_deadline(screening: float) -> float:
+    """Four times the screening, while that stays between ten seconds and two minutes."""
+    return max(10.0, min(4 * screening, 120.0), 1.4 * screening)
 
 
 def _cost(trial: Trial) -> float:

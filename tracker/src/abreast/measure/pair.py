@@ -23,7 +23,7 @@ _LONGEST_BLOCK = 0.02
 _LEAD_IN = 3  # A block of this many calls can afford one more, untimed, to refill the caches.
 _FEWEST_TURNS = 8
 _PRECISE = 0.005  # Beyond this, the luck of the processes outweighs what more turns could add.
-_LEAST_TIME = 0.1
+_LEAST_TIME = 0.08
 _QUICK_START = 0.25
 
 

@@ -132,8 +132,7 @@ def choose(address: list[Any], index: int, cwd: str, seed: int) -> None:
     os.chdir(cwd)
     steady.shift_heap(seed)
     subject = Subject(address, index)
-    if subject.timed:
-        steady.fix_allocator()
+    steady.fix_allocator(keep=not isinstance(subject.benchmark, PeakMemBenchmark))
 
 
 def first_call(answer: bool) -> dict[str, Any]:

@@ -22,15 +22,17 @@ def shift_heap(seed: int) -> None:
     _ballast.extend(bytes(shift.randrange(16, size)) for size in [512] * 32 + [4096] * 8 + [65536] * 2)
 
 
-def fix_allocator() -> None:
-    """Set glibc's thresholds to the highest values that it would reach by itself, unless the user has set any.
+def fix_allocator(keep: bool) -> None:
+    """Stop glibc's thresholds from moving with the heap's history, unless the user has set any.
 
-    Left to move, they decide by the heap's history whether each call must fault its buffers in again.
+    Timings `keep` freed buffers, as a long-running process comes to do, so that no call faults them in again
+    by bad luck. Peaks return them, so that only live memory counts.
     """
     chosen = any(name.startswith("MALLOC_") or name == "GLIBC_TUNABLES" for name in os.environ)
     if not chosen and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        threshold = 32 << 20 if keep else 128 << 10  # The two ends of glibc's own range.
+        mallopt(_M_MMAP_THRESHOLD, threshold)
+        mallopt(_M_TRIM_THRESHOLD, 2 * threshold)
 
 
 def waits() -> int:
