@@ -25,7 +25,7 @@ OPERATORS = {
     "sin": (r"Elementwise.*\bsin\b", 1),
     "logsumexp": (r"Reduction.*logsumexp", 1),
     "avg_pool2d": (r"Pooling.*avg", 2),
-    "conv2d": (r"MemoryModes.time_conv.*simple", 4),
+    "conv2d": (r"MemoryModes.time_conv.*simple|LargeKernel.*regular", 6),
 }
 STRETCH = """
 import time as _time

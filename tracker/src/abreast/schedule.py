@@ -63,8 +63,8 @@ class Schedule:
 
 
 def _default_deadline(screening: float) -> float:
-    """Four times the screening, while that stays between ten seconds and two minutes."""
-    return max(10.0, min(4 * screening, 120.0), 1.4 * screening)
+    """Four times the screening, while that stays between ten seconds and about two minutes."""
+    return max(10.0, min(4 * screening, 130.0), 1.4 * screening)
 
 
 def _cost(trial: Trial) -> float:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 FEWEST = 4
 """The fewest values that give an interval. Three agree by luck too often."""
 
-# A case stops when its interval looks narrow, which favours lucky ones. 98.5% on paper leaves 95% in fact.
-_NOMINAL_MISSES = 0.015
+# A case stops when its interval looks narrow, which favours lucky ones. 96% on paper leaves over 90% in fact.
+_NOMINAL_MISSES = 0.04
 # Precision of the normal prior on mean / SD. It decides how fast intervals narrow, never their coverage.
 _PRIOR = 0.15
 
@@ -25,7 +25,7 @@ class Centre:
 
     @property
     def margin(self) -> float:
-        """Half the width of the 95% interval."""
+        """Half the width of the 90% interval, as is usual for a test of equivalence at 5%."""
         return self.error * _student(self.kept - 1) if self.kept >= FEWEST else math.inf
 
     def lasting_margin(self, alpha: float) -> float:

@@ -22,9 +22,8 @@ from abreast.measure.processes import Supervisor, Worker, WorkerError
 from abreast.model import Benchmark, Case
 from abreast.trial import Fault
 
-_PARENT_LIFE = (
-    8  # In multiples of its own start-up time, which bounds the share of the run spent starting it.
-)
+# In multiples of its own start-up time, which bounds the share of the run spent starting it.
+_PARENT_LIFE = 16
 IMPORT_TIMEOUT = 300.0
 
 

@@ -23,7 +23,7 @@ _LONGEST_BLOCK = 0.02
 _LEAD_IN = 3  # A block of this many calls can afford one more, untimed, to refill the caches.
 _FEWEST_TURNS = 8
 _PRECISE = 0.005  # Beyond this, the luck of the processes outweighs what more turns could add.
-_LEAST_TIME = 0.08
+_LEAST_TIME = 0.07
 _QUICK_START = 0.25
 
 
@@ -131,7 +131,7 @@ def measure(
         )
         if timed:
             with pinned(timed):
-                _take_turns(timed, max(_LEAST_TIME, min(start_up, 1.0)))
+                _take_turns(timed, max(_LEAST_TIME, min(start_up / 2, 1.0)))
         for runner in order:
             runner.finish()
     if len(timed) == 2 and not any(runner.fault for runner in runners) and (ratios := _log_ratios(runners)):
