@@ -192,7 +192,7 @@ def compared(tmp_path_factory):
         ("hooks.Exclusive.time_it", "unchanged", ""),
         ("hooks.Cached.time_it(param1=2)", "unchanged", ""),
         ("hooks.time_timer", "slower", ""),
-        ("hooks.time_stalls", "slower", "a few take much longer"),
+        ("hooks.time_stalls", "slower", ""),
         ("hooks.time_first_call", "slower", ""),
         ("hooks.Locks.time_it", "unchanged", ""),
         ("hooks.time_prints", "unchanged", ""),

@@ -6,6 +6,7 @@ from simulation import LUCK, simulate
 
 from abreast import stats
 from abreast.model import Benchmark, Verdict
+from abreast.trial import Reading, Trial
 from abreast.verdict import Rules, Sample, judge
 
 
@@ -27,7 +28,7 @@ def test_the_lasting_interval_covers_the_truth_at_every_look_at_once(noise):
 @pytest.mark.parametrize("truth", [1.0, 1.03, 1.06])
 def test_the_reported_intervals_cover_as_often_as_they_claim(noise, truth):
     found = [
-        trial.outcome for trial in simulate(3, LUCK[noise], [truth] * 500, budget=1e4) if trial.outcome.low
+        trial.outcome for trial in simulate(3, LUCK[noise], [truth] * 500, budget=4000) if trial.outcome.low
     ]
     assert sum(outcome.low <= truth <= outcome.high for outcome in found) >= 0.9 * len(found) > 400
 
@@ -110,3 +111,11 @@ def test_values_not_above_zero_are_judged_by_difference(base, head, verdict):
 def test_a_peak_within_the_kernels_resolution_is_unchanged():
     outcome = judge([Sample(130_000, 520_000)] * 4, Benchmark(type="peakmemory"), Rules(0.03, 1)).outcome
     assert outcome.verdict is Verdict.UNCHANGED
+
+
+@pytest.mark.parametrize(("means", "verdict"), [([3, 3, 3, 3], "slower"), ([3, 1, 0.5, 1], "unchanged")])
+def test_a_few_slow_calls_count_when_every_pair_has_them(means, verdict):
+    trial = Trial("stalls", Benchmark(), Rules(0.03, 1))
+    for mean in means:
+        trial.add(Reading(1.0, mean=1.0), Reading(1.0, mean=mean))
+    assert trial.outcome.verdict == verdict

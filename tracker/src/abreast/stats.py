@@ -46,7 +46,8 @@ class Centre:
 def _student(freedom: int) -> float:
     from scipy import special  # It takes longer to import than the rest of the command line.
 
-    return float(special.stdtrit(freedom, 1 - _NOMINAL_MISSES / 2))
+    misses = _NOMINAL_MISSES * min(1, 8 / freedom)  # Each further look is another chance to miss.
+    return float(special.stdtrit(freedom, 1 - misses / 2))
 
 
 def centre(values: Sequence[float], trim: int) -> Centre:
