@@ -75,6 +75,7 @@ def judge(samples: Sequence[Sample], benchmark: Benchmark, rules: Rules) -> Judg
         agreeing = sum(change / found.mean > 0.5 for change in changes)
         if size > run_wide and stats.beats_luck(agreeing, len(changes), rules.alpha):
             verdict = Verdict.SLOWER if worse > 0 else Verdict.FASTER
+            margin = min(run_wide, found.lasting_margin(0.1))  # It stopped at a look that flattered it.
         else:
             margin, reason = max(run_wide, size) if run_wide < math.inf else math.inf, "not confirmed"
 
