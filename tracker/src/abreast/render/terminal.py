@@ -85,8 +85,10 @@ def _body(report: Report, cause: Cause, most: int | None, options: Sequence[str]
         cause.scope.patterns if len(cause.scope.patterns) <= _MOST_ROWS else [case.name for case in shown]
     )
     yield f"Reproduce  {words.reproduce(report, patterns, options)}"
-    if cause.verdict is Verdict.SLOWER and worst.accepted is None and worst.unit == "seconds":
-        yield f"Explain    {words.command('explain', [*words.revisions(report), *options], [worst.name])}"
+    if cause.verdict is Verdict.SLOWER and worst.accepted is None:
+        if worst.unit == "seconds":
+            yield f"Explain    {words.command('explain', [*words.revisions(report), *options], [worst.name])}"
+        yield f"Intended?  {words.accept_command(patterns, cause.cases)}"
 
 
 def _figures(case: Comparison) -> str:
