@@ -119,3 +119,11 @@ def test_a_few_slow_calls_count_when_every_pair_has_them(means, verdict):
     for mean in means:
         trial.add(Reading(1.0, mean=1.0), Reading(1.0, mean=mean))
     assert trial.outcome.verdict == verdict
+
+
+def test_a_noisy_suspect_is_followed_for_as_long_as_it_takes():
+    def noisy(rng):
+        return rng.gauss(0, 0.045)
+
+    found = [simulate(seed, noisy, [1.06], Rules(0.03, 100)) for seed in range(10)]
+    assert max(t.outcome.pairs for run in found for t in run if t.outcome.verdict is Verdict.SLOWER) > 40

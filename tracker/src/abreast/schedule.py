@@ -58,8 +58,13 @@ class Schedule:
         )
 
     def _open(self) -> list[Trial]:
-        most = MOST_PAIRS if self._budget is None else 10 * MOST_PAIRS
-        return [trial for trial in self._trials if not trial.closed and len(trial.samples) < most]
+        return [
+            trial for trial in self._trials if not trial.closed and len(trial.samples) < self._most(trial)
+        ]
+
+    def _most(self, trial: Trial) -> int:
+        """A noisy case that looks worse is worth all the time there is."""
+        return MOST_PAIRS if self._budget is None and trial.suspicion < 1 else 10 * MOST_PAIRS
 
 
 def _default_deadline(screening: float) -> float:
