@@ -1,11 +1,12 @@
 PYTHON ?= python3
 COMMITS ?= 3
+BUDGET ?= 80
 BIN := .venv/bin
 
 .PHONY: bench demo test lint calibrate setup
 
 bench: setup
-	$(BIN)/abreast record --last $(COMMITS)
+	$(BIN)/abreast record --last $(COMMITS) --budget $(BUDGET)
 	$(BIN)/abreast publish
 
 demo: setup

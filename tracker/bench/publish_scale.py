@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -75,7 +76,7 @@ def make_history(root: Path, commits: int, count: int) -> None:
             revision=revision,
             previous=revisions[index - 1].commit if index else None,
             anchor=revisions[0].commit if index else None,
-            started=revision.date,
+            started=revision.date or datetime.now(UTC),
             machine=Machine(
                 label="default", cpu=("EPYC 7763", "Xeon 8370C")[runner], cores=4, python="3.12.0"
             ),

@@ -15,12 +15,13 @@ from abreast.history.read_runs import read_runs
 from abreast.history.samples import Catalog, Sample
 from abreast.history.steps import SHORTEST
 from abreast.history.table import Table
+from abreast.model import DEFAULT_THRESHOLD
 
 
 def build_history(
     results: Path,
     branch: Sequence[Commit] = (),
-    threshold: float = 0.03,
+    threshold: float = DEFAULT_THRESHOLD,
     triage: Triage | None = None,
     shallow: bool = False,
 ) -> History:
@@ -60,6 +61,7 @@ def build_history(
         notes.append(f"Benchmarks that the suite no longer has get no events: {len(catalog.retired):,}.")
     return History(
         lines=lines,
+        threshold=threshold,
         commits=sorted({commit for line in lines for commit in line.commits}, key=lambda c: position[c.hash]),
         passed_over=passed_over,
         off_branch=len(measured - position.keys()),

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abreast.causes import Scope
-from abreast.model import Benchmark, Case, Comparison, Hotspot, Machine
+from abreast.model import DEFAULT_THRESHOLD, Benchmark, Case, Comparison, Hotspot, Machine
 
 Floats = NDArray[np.float64]
 
@@ -174,6 +174,7 @@ class History:
     """The one with the newest commit first. Never empty."""
     commits: list[Commit]
     """Those of all lines, oldest first."""
+    threshold: float = DEFAULT_THRESHOLD
     project: str = ""
     branch: str = ""
     """Both are empty without a project."""

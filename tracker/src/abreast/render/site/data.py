@@ -33,14 +33,17 @@ def _files(history: History) -> Iterator[tuple[str, object]]:
         yield f"{folder}/line", _line(line, page)
         yield (
             f"{folder}/cases",
-            [{**_case(s), "href": links.benchmark(s.case.benchmark)} for s in line.series],
+            [{**_case(s, history.threshold), "href": links.benchmark(s.case.benchmark)} for s in line.series],
         )
         events = defaultdict(list)
         for index, event in enumerate(line.events):
             for case in event.cases:
                 events[case.name].append(index)
         for name, group in by_benchmark(line).items():
-            yield f"{folder}/{links.slug(name)}", [_series(s, events[s.case.name]) for s in group]
+            yield (
+                f"{folder}/{links.slug(name)}",
+                [_series(s, events[s.case.name], history.threshold) for s in group],
+            )
         bands = np.array([(s.level, s.low, s.high) for s in line.series]).reshape(-1, 3, len(line.commits))
         for start in range(0, len(line.commits), _BLOCK):
             block = bands[:, :, start : start + _BLOCK].transpose(2, 0, 1)
@@ -52,19 +55,26 @@ def _packed(values: Floats) -> str:
         return base64.b64encode(values.astype("<f4").tobytes()).decode()
 
 
-def _case(series: Series) -> dict[str, Any]:
+def _case(series: Series, threshold: float) -> dict[str, Any]:
     return {
         "name": series.case.name,
         "params": [(key, plain(value)) for key, value in series.case.params.items()],
         "unit": series.benchmark.unit,
         "higherIsBetter": series.benchmark.higher_is_better,
+        "threshold": threshold,
         "breaks": list(map(int, series.breaks)),
     }
 
 
-def _series(series: Series, events: list[int]) -> dict[str, Any]:
+def _series(series: Series, events: list[int], threshold: float) -> dict[str, Any]:
     arrays = {key: _packed(getattr(series, key)) for key in ("values", "level", "low", "high")}
-    return {**_case(series), **arrays, "flops": series.flops, "bytes": series.bytes, "events": events}
+    return {
+        **_case(series, threshold),
+        **arrays,
+        "flops": series.flops,
+        "bytes": series.bytes,
+        "events": events,
+    }
 
 
 def _pages(history: History) -> Callable[[Event], str]:

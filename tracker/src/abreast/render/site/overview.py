@@ -19,7 +19,7 @@ class Movement:
     change: str = ""
     interval: str = ""
     distance: float = -math.inf
-    """How far the interval lies from no change, in logs. Negative where it includes no change."""
+    """In logs. Positive where the interval excludes no change and the estimate is past the threshold."""
     worse: bool = False
     since: Commit | None = None
     """Where the case starts, if that is after the commit that the table compares with."""
@@ -68,7 +68,7 @@ def rows(history: History) -> list[Row]:
         for name, group in by_benchmark(line).items():
             if name in found and found[name].moved.latest is not None:
                 continue
-            movements = [_movement(series, line, start, reference) for series in group]
+            movements = [_movement(series, line, start, reference, history.threshold) for series in group]
             moved = max(movements, key=lambda one: (one.distance, one.latest is not None))
             rates = [
                 one.series.flops / one.latest / 1e9
@@ -82,7 +82,7 @@ def rows(history: History) -> list[Row]:
     return sorted(found.values(), key=lambda row: (not row.open_events, row.name))
 
 
-def _movement(series: Series, line: Line, start: int, reference: Commit) -> Movement:
+def _movement(series: Series, line: Line, start: int, reference: Commit, threshold: float) -> Movement:
     known = np.flatnonzero(np.isfinite(series.level))
     if not len(known):
         return Movement(series)
@@ -104,4 +104,5 @@ def _movement(series: Series, line: Line, start: int, reference: Commit) -> Move
     up = math.hypot(math.log(series.high[last] / after), math.log(before / series.low[first]))
     interval = f"{words.percent(ratio * math.exp(-down))} to {words.percent(ratio * math.exp(up))}"
     distance = abs(math.log(ratio)) - (down if ratio > 1 else up)
+    distance = min(distance, abs(math.log(ratio)) - math.log1p(threshold))
     return Movement(series, after, words.percent(ratio), interval, distance, worse, since)

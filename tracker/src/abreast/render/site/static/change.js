@@ -11,7 +11,7 @@ function ratioOf(after, before) {
   return { ratio, low: ratio * Math.exp(-down), high: ratio * Math.exp(up) };
 }
 
-/** `tone` is "worse" or "better" where the interval excludes no change, and "unknown" without a number. */
+/** `tone` is "worse" or "better" for a sure change past the threshold, and "unknown" without a number. */
 function changeOf(kase, base, head, before, after) {
   const unknown = (text) => ({ text, interval: "", tone: "unknown", size: 0 });
   if (before.level == null || after.level == null) return unknown("not measured");
@@ -28,11 +28,12 @@ function changeOf(kase, base, head, before, after) {
     return { text, interval: "", tone: apart ? direction : "muted", size: apart ? 1 : 0 };
   }
   const { ratio, low, high } = found;
+  const size = Math.abs(Math.log(ratio));
   return {
     text: percent(ratio),
     interval: low == null ? "no interval" : `${percent(low)} to ${percent(high)}`,
-    tone: low != null && (low > 1 || high < 1) ? direction : "muted",
-    size: Math.abs(Math.log(ratio)),
+    tone: low != null && (low > 1 || high < 1) && size > Math.log1p(kase.threshold) ? direction : "muted",
+    size,
   };
 }
 

@@ -43,7 +43,7 @@ function heatView({ line, grid }) {
   }
 
   const help =
-    "Red is worse and blue is better. A cell is plain while its interval includes zero. " +
+    "Red is worse and blue is better. A cell is plain while its interval includes zero, or it is within the threshold. " +
     "Choose a cell to see its history.";
   return [
     top,
