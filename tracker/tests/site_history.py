@@ -12,7 +12,7 @@ from sandbox import Sandbox
 from typer.testing import CliRunner
 
 from abreast import store
-from abreast.cli.main import app
+from abreast.cli.main import application
 from abreast.git import Repository
 from abreast.model import Benchmark, Hotspot, Machine, Outcome, Recorded, Run, Verdict
 
@@ -117,7 +117,7 @@ def project(root, length=LENGTH, subjects=SUBJECTS, config=None, **how):
 def publish(box, *args):
     """Runs the command in this process, which has already paid for the imports. Gives what it printed."""
     with contextlib.chdir(box.root):
-        return CliRunner().invoke(app, ["publish", *map(str, args)], catch_exceptions=False).output
+        return CliRunner().invoke(application(), ["publish", *map(str, args)], catch_exceptions=False).output
 
 
 def text(path):

@@ -4,7 +4,7 @@ from sandbox import Sandbox
 from typer.testing import CliRunner
 
 from abreast import accepted
-from abreast.cli.main import app
+from abreast.cli.main import application
 from abreast.errors import AbreastError
 from abreast.model import Shard
 from abreast.project import Project
@@ -23,7 +23,10 @@ def box(tmp_path):
 def accept(box, *args, pattern="conv", reason="More exact", up_to="40%"):
     options = ["--up-to", up_to, "--reason", reason, "--config", str(box.root / "asv.conf.json")]
     assert (
-        CliRunner().invoke(app, ["accept", pattern, *options, *args], catch_exceptions=False).exit_code == 0
+        CliRunner()
+        .invoke(application(), ["accept", pattern, *options, *args], catch_exceptions=False)
+        .exit_code
+        == 0
     )
 
 

@@ -7,7 +7,7 @@ from report_samples import HEAD, case, report
 from typer.testing import CliRunner
 
 from abreast import store
-from abreast.cli.main import app
+from abreast.cli.main import application
 from abreast.errors import AbreastError
 
 SLOW, CLEAN, NEXT = case("slower", 1.35), case(), "c" * 40
@@ -42,7 +42,7 @@ def comment(tmp_path):
             file.write_text(content)
         elif content:
             store.save_report(content, file)
-        return CliRunner().invoke(app, ["comment", str(file), *args], catch_exceptions=False).output
+        return CliRunner().invoke(application(), ["comment", str(file), *args], catch_exceptions=False).output
 
     return run
 

@@ -8,7 +8,7 @@ import typer
 
 from abreast import accepted, store
 from abreast.cli.history import load_history
-from abreast.cli.main import app
+from abreast.cli.main import application
 from abreast.model import Report, Run
 
 FORMAT_1 = Path(__file__).parent / "stored" / "format-1"
@@ -70,5 +70,5 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
 
 @pytest.mark.parametrize("command", FLAGS)
 def test_released_commands_keep_their_flags(command):
-    parameters = typer.main.get_command(app).commands[command].params
+    parameters = typer.main.get_command(application([command])).commands[command].params
     assert set(FLAGS[command].split()) <= {flag for parameter in parameters for flag in parameter.opts}

@@ -19,7 +19,7 @@ from typer.testing import CliRunner
 
 from abreast import names
 from abreast.cli.history import load_history
-from abreast.cli.main import app
+from abreast.cli.main import application
 from abreast.model import Benchmark, Outcome, Verdict
 from abreast.render.health import health
 from abreast.render.site import links
@@ -100,7 +100,7 @@ def test_the_accept_command_accepts_the_event_and_its_reason_is_shown(tmp_path, 
     accept = commands(box.site / "index.html")[1]
     assert accept[-4:] == ["--up-to", "40%", "--reason", "..."]
     monkeypatch.chdir(box.root)
-    assert CliRunner().invoke(app, [*accept[1:-1], "Accuracy <matters>"]).exit_code == 0
+    assert CliRunner().invoke(application(), [*accept[1:-1], "Accuracy <matters>"]).exit_code == 0
     box.commit()
     assert box.abreast("publish").returncode == 0  # A new process: acceptances are read once in each.
     page = text(box.site / "index.html")

@@ -1,61 +1,55 @@
 """The `abreast` command."""
 
+import importlib
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Iterable
 
 import typer
 
-from abreast.cli.accept import accept
-from abreast.cli.bisect import bisect
-from abreast.cli.check import check
-from abreast.cli.compare import compare, merge
-from abreast.cli.explain import explain
-from abreast.cli.github import comment, deepen, pull_results, push_results
-from abreast.cli.history import history
-from abreast.cli.publish import publish
-from abreast.cli.record import record
-from abreast.cli.run import run
 from abreast.errors import AbreastError
 
-app = typer.Typer(
-    help="Paired benchmark comparisons and history for asv projects.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-COMMANDS: list[Callable[..., None]] = [
-    compare,
-    merge,
-    run,
-    record,
-    history,
-    publish,
-    bisect,
-    explain,
-    check,
-    accept,
-    comment,
-    deepen,
-    pull_results,
-    push_results,
-]
-for command in COMMANDS:
-    app.command()(command)
+# Each command, and the module of this package that has its function.
+COMMANDS = {
+    "compare": "compare",
+    "merge": "compare",
+    "run": "run",
+    "record": "record",
+    "history": "history",
+    "publish": "publish",
+    "explain": "explain",
+    "bisect": "bisect",
+    "check": "check",
+    "accept": "accept",
+    "comment": "github",
+    "deepen": "github",
+    "pull-results": "github",
+    "push-results": "github",
+}
 
 
-@app.callback()
-def _group() -> None:
-    pass
+def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        help="Paired benchmark comparisons and history for asv projects.",
+        callback=lambda: None,  # Without one, a lone command would become the whole program.
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in names:
+        module = importlib.import_module(f"abreast.cli.{COMMANDS[name]}")
+        app.command(name)(getattr(module, name.replace("-", "_")))
+    return app
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled job still reports what it has.
+    # A cancelled job still reports what it has.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app()
+        # A command starts sooner without the imports of all the others.
+        application([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)()
     except (AbreastError, OSError) as error:
         print(f"abreast: {error}", file=sys.stderr)
         sys.exit(2)
