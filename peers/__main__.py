@@ -3,6 +3,7 @@
 import argparse
 import re
 
+from abreast.worker.steady import fix_allocator
 from opkernels import _cpu
 from peers import report
 from peers.measure import machine, measure, pinned_overhead
@@ -12,19 +13,28 @@ from peers.workloads import workloads
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m peers", description=__doc__)
-    parser.add_argument("pattern", nargs="?", default="", type=re.compile, help="only workloads that match this regex")
+    parser.add_argument(
+        "pattern", nargs="?", default="", type=re.compile, help="only workloads that match this regex"
+    )
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--sizes", type=int, nargs="+", default=[64, 256, 512, 1024], help="the points of each sweep")
+    parser.add_argument(
+        "--sizes", type=int, nargs="+", default=[64, 256, 512, 1024], help="the points of each sweep"
+    )
     parser.add_argument("--seconds", type=float, default=0.3, help="for each workload, beyond three rounds")
     options = parser.parse_args()
     chosen = [each for each in workloads(options.sizes) if options.pattern.search(each.name)]
     if not chosen:
-        parser.error(f"no workload matches {options.pattern.pattern!r}. Names are like 'grid channels=32 size=14'")
+        parser.error(
+            f"no workload matches {options.pattern.pattern!r}. Names are like 'grid channels=32 size=14'"
+        )
+    fix_allocator(keep=True)
     results = []
     for count in options.threads:
         with threads(count):
             rates = machine()
-            print(f"\n{_cpu.current()}: matmul {rates.flops / 1e9:.0f} GFLOPS, copy {rates.bytes / 1e9:.1f} GB/s")
+            print(
+                f"\n{_cpu.current()}: matmul {rates.flops / 1e9:.0f} GFLOPS, copy {rates.bytes / 1e9:.1f} GB/s"
+            )
             print(f"A pinned call adds {pinned_overhead() * 1e6:.1f} us (target 10)\n{report.HEADING}")
             for workload in chosen:
                 results.append(measure(workload, rates, options.seconds))

@@ -63,12 +63,16 @@ def _on_image(x: Tensor, ours: Callable[..., Tensor], peers: dict[str, Call], mo
 
 def pooling(op: str, size: int) -> Field:
     x = Inputs("float32", "cpu").uniform(1, 8, size, size)
-    kernel: Callable[..., Tensor] = getattr(F, f"{op}_pool2d", lambda x, kernel_size: -F.max_pool2d(-x, kernel_size))
+    kernel: Callable[..., Tensor] = getattr(
+        F, f"{op}_pool2d", lambda x, kernel_size: -F.max_pool2d(-x, kernel_size)
+    )
     peers = in_both_formats(partial(kernel, kernel_size=4), x)
     boxes, reduce = x.numpy().reshape(1, 8, size // 4, 4, size // 4, 4), getattr(np, op, np.mean)
     peers["numpy"] = lambda: reduce(reduce(boxes, 3), -1)
     if op != "min":
-        peers["onnxruntime"] = onnx("MaxPool" if op == "max" else "AveragePool", x, kernel_shape=[4, 4], strides=[4, 4])
+        peers["onnxruntime"] = onnx(
+            "MaxPool" if op == "max" else "AveragePool", x, kernel_shape=[4, 4], strides=[4, 4]
+        )
     return _on_image(x, partial(getattr(ok, f"{op}_pool2d"), kernel=4), peers, x.nbytes * 17 // 16)
 
 

@@ -43,11 +43,15 @@ def _convolution(
     mode: str = "with_filters",
 ) -> Field:
     kernel = F.conv_transpose2d if transposed else F.conv2d
-    peers = in_both_formats(partial(kernel, bias=bias, stride=stride, padding=padding, groups=groups), x, filters)
+    peers = in_both_formats(
+        partial(kernel, bias=bias, stride=stride, padding=padding, groups=groups), x, filters
+    )
     if x.dtype is torch.float32:
         constants = [filters] if bias is None else [filters, bias]
         operator = "ConvTranspose" if transposed else "Conv"
-        peers["onnxruntime"] = onnx(operator, x, constants, strides=[stride] * 2, pads=[padding] * 4, group=groups)
+        peers["onnxruntime"] = onnx(
+            operator, x, constants, strides=[stride] * 2, pads=[padding] * 4, group=groups
+        )
     size = zip(x.shape[2:], filters.shape[2:], strict=True)
     pixels = math.prod(n if transposed else (n + 2 * padding - k) // stride + 1 for n, k in size)
     flops = conv_flops(filters, len(x) * pixels)
@@ -71,13 +75,18 @@ def grid(channels: int, size: int, dtype: str = "float32") -> Field:
 
 def video(kernel: int, width: int, height: int = 0, channels: int = 16, transposed: bool = False) -> Field:
     uniform = Inputs("float32", "cpu").uniform
-    x, filters = uniform(1, channels, height or width * 9 // 16, width), uniform(channels, channels, kernel, kernel)
+    x, filters = (
+        uniform(1, channels, height or width * 9 // 16, width),
+        uniform(channels, channels, kernel, kernel),
+    )
     return _convolution(x, filters, uniform(channels), stride=1 + transposed, transposed=transposed)
 
 
 def memory_modes(channels: int, mode: str = "with_filters", batch: int = 1) -> Field:
     uniform = Inputs("float32", "cpu").uniform
-    return _convolution(uniform(batch, channels, 28, 28), uniform(channels, channels, 3, 3), nhwc=True, mode=mode)
+    return _convolution(
+        uniform(batch, channels, 28, 28), uniform(channels, channels, 3, 3), nhwc=True, mode=mode
+    )
 
 
 def int8(channels: int) -> Field:

@@ -25,7 +25,10 @@ def machine() -> Machine:
     """The better library's rate for a 1024 x 1024 product, and for reading and writing in a copy of 64 MiB."""
     a, (source, target) = torch.ones(1024, 1024), torch.ones(2, 2**24)
     products = {"torch": partial(torch.mm, a, a), "numpy": partial(np.matmul, a.numpy(), a.numpy())}
-    copies = {"torch": partial(target.copy_, source), "numpy": partial(np.copyto, target.numpy(), source.numpy())}
+    copies = {
+        "torch": partial(target.copy_, source),
+        "numpy": partial(np.copyto, target.numpy(), source.numpy()),
+    }
     return Machine(2 * 1024**3 / _best_time({**products}), 2 * source.nbytes / _best_time({**copies}))
 
 

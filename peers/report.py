@@ -45,8 +45,12 @@ def _targets(cpu: Cpu) -> Iterator[Target]:
             min,
             10,
         )
-    yield Target("int8 from 64 channels, worst", lambda r: _is(r, "int8", channels=64), min, 2 if cpu.vnni else 0.8)
-    yield Target("7x7 from size 256, worst", lambda r: _is(r, "large_kernel", size=256), min, 1, torch_alone=False)
+    yield Target(
+        "int8 from 64 channels, worst", lambda r: _is(r, "int8", channels=64), min, 2 if cpu.vnni else 0.8
+    )
+    yield Target(
+        "7x7 from size 256, worst", lambda r: _is(r, "large_kernel", size=256), min, 1, torch_alone=False
+    )
     yield Target(
         "pooling, batch norm, element-wise and reductions at 1024, geometric mean",
         lambda r: _is(r, "pooling", "batch_norm", "elementwise", "reduction", size=1024),
@@ -79,7 +83,10 @@ def standings(results: Sequence[Result], cpu: Cpu) -> Iterator[str]:
         }
         if not ratios:
             continue
-        figure, against = target.summary(ratios.values()), "torch" if target.torch_alone else "the fastest peer"
+        figure, against = (
+            target.summary(ratios.values()),
+            "torch" if target.torch_alone else "the fastest peer",
+        )
         verdict = "met" if figure >= target.least else "MISSED"
         yield f"{verdict:6} {target.title}: {figure:.2f}x {against} in {len(ratios)} cases (target {target.least:g}x)"
         if target.summary is min:

@@ -20,7 +20,9 @@ def _each(build: Callable[..., Field], **values: Sequence[Any]) -> Iterator[Work
 
 def workloads(sizes: Sequence[int]) -> Iterator[Workload]:
     """`sizes` are the points of every sweep."""
-    yield from _each(convolutions.grid, channels=[32, 64, 128, 192, 256, 384, 512], size=[14, 26, 52, 104, 208])
+    yield from _each(
+        convolutions.grid, channels=[32, 64, 128, 192, 256, 384, 512], size=[14, 26, 52, 104, 208]
+    )
     # Where the CPU lacks the type, torch takes minutes over the larger shapes.
     yield from _each(convolutions.grid, channels=[32, 64, 128], size=[14, 26, 52], dtype=_HALVES)
     yield from _each(convolutions.video, kernel=KERNELS, width=[1280])
@@ -37,7 +39,9 @@ def workloads(sizes: Sequence[int]) -> Iterator[Workload]:
     yield from _each(convolutions.pointwise, channels=[64], dtype=["float16"])
     yield from _each(arrays.matmul, inner=sizes, dtype=["float32"])
     yield from _each(arrays.matmul, inner=[size for size in sizes if size <= 512], dtype=_HALVES)
-    yield from _each(arrays.matmul, rows=[64], inner=[1595, 1600, 1605], columns=[2048], dtype=["float32", "float16"])
+    yield from _each(
+        arrays.matmul, rows=[64], inner=[1595, 1600, 1605], columns=[2048], dtype=["float32", "float16"]
+    )
     yield from _each(arrays.batch_norm, size=sizes)
     yield from _each(arrays.pooling, op=["max", "min", "avg"], size=sizes)
     yield from _each(arrays.elementwise, op=ELEMENTWISE, size=sizes)

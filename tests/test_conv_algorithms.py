@@ -14,7 +14,7 @@ from plain_reference import FLOATS, convolve, convolve_int8, in_layout, normal, 
 
 import opkernels as ok
 from opkernels import _private
-from opkernels.conv.algorithms import ALGORITHMS, banded, packed, winograd
+from opkernels.conv.algorithms import ALGORITHMS, packed, staged, winograd
 
 ONE = st.just((1, 1))
 NARROW = st.sampled_from([torch.float32, torch.float32, torch.float16, torch.bfloat16])
@@ -29,6 +29,8 @@ DOMAINS = {
     "folded": {**UNGROUPED, "dtype": NARROW, "dilation": ONE, "outputs": st.integers(1, 4)},
     "winograd": WINOGRAD,
     "winograd2": WINOGRAD,
+    "winograd3": WINOGRAD,
+    "winograd6": WINOGRAD,
     "pointwise": {**UNGROUPED, "kernel": ONE, "padding": st.just((0, 0, 0, 0)), "layout": st.just("NCHW")},
     "subpixel": {
         "transposed": st.just(True),
@@ -44,7 +46,7 @@ DOMAINS = {
     "cudnn": {},
     "tensor_ops": {},
 }
-TILE_ROUNDINGS = {"winograd": 200, "winograd2": 20}
+TILE_ROUNDINGS = {"winograd": 200, "winograd2": 20, "winograd3": 100, "winograd6": 400}
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
@@ -159,9 +161,10 @@ def test_algorithm_matches_the_reference_however_the_image_is_banded(algorithm, 
     require(algorithm)
     with pytest.MonkeyPatch.context() as patch:
         if pixels:
-            patch.setattr(banded, "_BAND_BYTES", 0)
-            patch.setattr(banded, "_LEAST_PIXELS", pixels)
-            patch.setattr(winograd, "_TILES", max(1, pixels // 16))
+            patch.setattr(staged, "_BAND_BYTES", 0)
+            patch.setattr(staged, "_LEAST_PIXELS", pixels)
+            patch.setattr(winograd, "_BAND_VALUES", pixels)
+            patch.setattr(winograd, "_GROUP_TILES", 12)
         check(algorithm, *data.draw(cases(**DOMAINS[algorithm])))
 
 
@@ -192,7 +195,7 @@ def test_the_cuda_algorithms_call_torch_correctly_when_run_on_the_cpu(algorithm,
         check(algorithm, *case)
 
 
-@pytest.mark.parametrize("algorithm", ["winograd", "winograd2", "packed", "im2col"])
+@pytest.mark.parametrize("algorithm", [*TILE_ROUNDINGS, "packed", "im2col"])
 @pytest.mark.parametrize("mean", [0, 100])
 def test_bounds_hold_with_many_channels_and_data_far_from_zero(algorithm, mean):
     require(algorithm)

@@ -1,15 +1,20 @@
 """The one error type, and checks for arguments that are not arrays."""
 
+import functools
 import numbers
 import reprlib
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypeVar, TypeVarTuple
 
 import numpy as np
 
 Layout: TypeAlias = Literal["NCHW", "NHWC"]
 Pair: TypeAlias = tuple[int, int]
+Arguments = TypeVarTuple("Arguments")
+T = TypeVar("T")
 
+_REMEMBERED = 256
 _LARGEST = 3.4e38
 """torch's kernels refuse a number that float32 cannot hold."""
 
@@ -21,6 +26,22 @@ class ArgumentError(ValueError):
 def bad(name: str, got: object, expected: str) -> ArgumentError:
     """Build the error for `name`. `got` is shown as given, so quote strings first."""
     return ArgumentError(f"{name}: got {got}; expected {expected}")
+
+
+def remembered(parse: Callable[[*Arguments], T]) -> Callable[[*Arguments], T]:
+    """Parse the same options once. They are keyed as they print: 1.0 and True equal 1, and are refused."""
+    results: dict[str, T] = {}
+
+    @functools.wraps(parse)
+    def recall(*arguments: *Arguments) -> T:
+        key = repr(arguments)
+        if (result := results.get(key)) is None:
+            if len(results) >= _REMEMBERED:
+                results.clear()
+            result = results[key] = parse(*arguments)
+        return result
+
+    return recall
 
 
 def is_integer(value: object) -> bool:

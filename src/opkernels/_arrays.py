@@ -1,6 +1,7 @@
 """numpy arrays and torch tensors in and out. Operators work on tensors that share the caller's memory."""
 
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from types import SimpleNamespace
 from typing import Any, TypeAlias, TypeVar
@@ -21,6 +22,8 @@ FLOATS = (torch.float32, torch.float64, *HALVES)
 _NOTHING = nullcontext()
 _WRITEABLE = 0x400
 """NPY_ARRAY_WRITEABLE. Asking for the flag by name warns on what `np.broadcast_arrays` returns."""
+FRESH_PAGES = 32 * 2**20
+"""From this size glibc never reuses memory, so every page of a result is faulted in anew."""
 
 
 def dtype_name(dtype: object) -> str:
@@ -29,6 +32,11 @@ def dtype_name(dtype: object) -> str:
 
 def accumulator(dtype: torch.dtype) -> torch.dtype:
     return torch.float32 if dtype in HALVES else dtype
+
+
+def cast(x: Tensor, dtype: torch.dtype) -> Tensor:
+    """`x.to(dtype)` takes a microsecond or two even when it has nothing to do."""
+    return x if x.dtype is dtype else x.to(dtype)
 
 
 def _wrong_dtype(name: str, got: object, dtypes: Collection[torch.dtype]) -> Exception:
@@ -84,6 +92,16 @@ def per_channel(name: str, value: object, channels: int, dtype: torch.dtype, dev
     if tensor.shape != (channels,):
         raise bad(name, f"shape {tuple(tensor.shape)}", f"({channels},), one value for each channel")
     return tensor
+
+
+def fresh(shape: Sequence[int], dtype: torch.dtype, huge_from: int = FRESH_PAGES) -> Tensor:
+    """An empty CPU tensor. numpy asks for huge pages, which fault in faster and are quicker to walk; torch does not."""
+    size = math.prod(shape) * dtype.itemsize
+    if size < huge_from:
+        return torch.empty(shape, dtype=dtype, device="cpu")
+    memory = np.empty(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return torch.from_numpy(memory[start : start + size]).view(dtype).view(shape)
 
 
 def like(original: A, result: Tensor) -> A:

@@ -1,7 +1,9 @@
 """The 25 element-wise operators."""
 
+import functools
+import math
 from collections.abc import Callable
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import numpy as np
 import torch
@@ -11,6 +13,8 @@ from torch import Tensor
 from opkernels._arguments import bad, real
 from opkernels._arrays import A, Array, as_tensor, like, without_autocast
 from opkernels._cpu import suits_numpy
+
+Shape: TypeAlias = tuple[int, ...]
 
 
 class Unary(Protocol):
@@ -70,22 +74,36 @@ def leaky_relu(x: A, alpha: float = 0.01) -> A:
     return like(x, F.leaky_relu(as_tensor("x", x), real("alpha", alpha)))
 
 
+@functools.lru_cache
+def _channels(shape: Shape, slopes: Shape) -> tuple[Shape, tuple[Shape, Shape] | None]:
+    """torch's prelu takes a slope for each channel, so the axes along which the slopes vary become its channels.
+
+    Returns that shape for x and, if the slopes must be repeated to cover those axes, theirs before and after.
+    """
+    aligned = (1,) * (len(shape) - len(slopes)) + tuple(slopes)
+    if len(slopes) > len(shape) or any(n not in (1, size) for n, size in zip(aligned, shape, strict=True)):
+        raise bad("alpha", f"shape {tuple(slopes)}", f"one that broadcasts to {tuple(shape)}")
+    varying = [dim for dim, n in enumerate(aligned) if n != 1]
+    start, stop = (varying[0], varying[-1] + 1) if varying else (0, 0)
+    channels = math.prod(shape[:start]), math.prod(shape[start:stop]), *shape[stop:]
+    return channels, None if aligned[start:stop] == shape[start:stop] else (
+        aligned[start:stop],
+        shape[start:stop],
+    )
+
+
 def prelu(x: A, alpha: Array | float) -> A:
     """Return x where x > 0, else alpha * x. `alpha` is a number, or an array that broadcasts to x's shape."""
     if not isinstance(alpha, np.ndarray | Tensor):
         return leaky_relu(x, alpha)
     tensor = as_tensor("x", x)
     slopes = as_tensor("alpha", alpha, (tensor.dtype,), tensor.device)
-    try:
-        slopes = slopes.expand(tensor.shape)
-    except RuntimeError:
-        raise bad(
-            "alpha", f"shape {tuple(slopes.shape)}", f"one that broadcasts to {tuple(tensor.shape)}"
-        ) from None
+    channels, spread = _channels(tensor.shape, slopes.shape)
     if not tensor.numel():
         return like(x, tensor.clone())
+    if spread:
+        slopes = slopes.reshape(spread[0]).expand(spread[1])
     with without_autocast(tensor):
-        if not any(slopes.stride()):
-            return like(x, F.prelu(tensor, slopes.as_strided((1,), (1,))))
-        # torch's kernel takes a slope for each channel, so make every element a channel.
-        return like(x, F.prelu(tensor.reshape(1, -1), slopes.reshape(-1)).view(tensor.shape))
+        if channels == tensor.shape and slopes.ndim == 1:
+            return like(x, F.prelu(tensor, slopes))
+        return like(x, F.prelu(tensor.reshape(channels), slopes.reshape(-1)).reshape(tensor.shape))

@@ -1,9 +1,29 @@
 """Batch normalisation, in its inference form."""
 
+import math
+
+import numpy as np
 import torch
+from torch import Tensor
 
 from opkernels._arguments import Layout, bad, is_channels_last, real
-from opkernels._arrays import A, Array, accumulator, as_tensor, like, per_channel
+from opkernels._arrays import A, Array, accumulator, as_tensor, cast, fresh, like, per_channel
+
+_MANY = 2**16
+
+
+@np.errstate(all="ignore")
+def _by_long_rows(
+    x: Tensor, mean: Tensor, variance: Tensor, scale: Tensor | None, offset: Tensor | None, epsilon: float
+) -> Tensor:
+    """A few channels leave torch's vectors short, so many pixels are taken as one. numpy is quicker on the rest."""
+    pixels = math.gcd(x.numel() // len(mean), 64)
+    gain = (1 if scale is None else scale.numpy()) / np.sqrt(variance.numpy() + epsilon)
+    shift = (0 if offset is None else offset.numpy()) - mean.numpy() * gain
+    gains, shifts = (torch.from_numpy(each[None].repeat(pixels, 0).ravel()) for each in (gain, shift))
+    y, width = fresh(x.shape, x.dtype), pixels * len(mean)
+    torch.addcmul(shifts, x.reshape(-1, width), gains, out=y.view(-1, width))
+    return y
 
 
 def batch_norm(
@@ -27,14 +47,16 @@ def batch_norm(
     channels = tensor.shape[-1 if channels_last else 1]
     wide = accumulator(tensor.dtype)
 
-    def vector(name: str, value: object) -> torch.Tensor:
-        return per_channel(name, value, channels, tensor.dtype, tensor.device).to(wide).contiguous()
+    def vector(name: str, value: object) -> Tensor:
+        return cast(per_channel(name, value, channels, tensor.dtype, tensor.device), wide).contiguous()
 
     statistics = vector("mean", mean), vector("variance", variance)
     gain = None if scale is None else vector("scale", scale)
     shift = None if offset is None else vector("offset", offset)
     if not tensor.numel():
         return like(x, tensor.clone())
+    if channels_last and tensor.is_cpu and tensor.dtype is wide and tensor.numel() >= _MANY:
+        return like(x, _by_long_rows(tensor, *statistics, gain, shift, epsilon))
     planes = tensor.reshape(-1, channels) if channels_last else tensor.contiguous()
     y, _, _ = torch.native_batch_norm(planes, gain, shift, *statistics, False, 0.0, epsilon)
     return like(x, y.view(tensor.shape))

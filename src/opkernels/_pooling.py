@@ -1,14 +1,14 @@
 """Max, min and average pooling."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from opkernels._arguments import Layout, bad, flag, is_channels_last, pair
+from opkernels._arguments import Layout, bad, flag, is_channels_last, pair, remembered
 from opkernels._arrays import A, accumulator, as_tensor, like
 from opkernels._window import Axis, Padding, image_size, parse_padding, slide
 
@@ -24,27 +24,36 @@ _MIN = _Operation(torch.minimum, torch.amin, math.inf)
 _SUM = _Operation(torch.add, torch.sum, 0)
 _SHORT = 8
 """Up to this length, combining shifted slices beats torch's reduction over so short an axis."""
+_LONG_RUN = 1024
+"""Unless the slices are contiguous for this long: then the reduction is vectorised, and makes one pass."""
+_VECTORS = 32
 
 
-def _windows(x: Tensor, kernel: object, stride: object, padding: object, layout: object) -> dict[int, Axis]:
-    """Map each spatial dimension of x to its window, rows first."""
+@remembered
+def _windows(
+    shape: Sequence[int], kernel: object, stride: object, padding: object, layout: object
+) -> Mapping[int, Axis]:
+    """Map each spatial dimension to its window, rows first."""
     channels_last = is_channels_last(layout)
     field = pair("kernel", kernel, 1)
     steps = field if stride is None else pair("stride", stride, 1)
     sides = parse_padding(padding)
     if sides and any(side >= field[i % 2] for i, side in enumerate(sides)):
         raise bad("padding", padding, f"less than the kernel {field}, so that every window holds a pixel")
-    _, _, size = image_size(x.shape, channels_last)
+    _, _, size = image_size(shape, channels_last)
     axes = slide(size, field, steps, (1, 1), sides)
     if any(axis.out and not axis.size for axis in axes):
-        raise bad("x", f"shape {tuple(x.shape)}", "at least one pixel in every window")
-    return dict(enumerate(axes, start=x.ndim - (3 if channels_last else 2)))
+        raise bad("x", f"shape {tuple(shape)}", "at least one pixel in every window")
+    return dict(enumerate(axes, start=len(shape) - (3 if channels_last else 2)))
 
 
 def _along(x: Tensor, dim: int, axis: Axis, operation: _Operation) -> Tensor:
-    windows = x.unfold(dim, axis.kernel, axis.stride)
-    if not 2 <= axis.kernel <= _SHORT:
+    windows, run = x.unfold(dim, axis.kernel, axis.stride), math.prod(x.shape[dim + 1 :])
+    if not 2 <= axis.kernel <= _SHORT or (axis.kernel > 2 and run >= _LONG_RUN):
         return operation.reduce(windows, -1)
+    if axis.kernel % 4 == 0 and 1 < run < _VECTORS:
+        # Half a window is contiguous, and may fill the vectors that one pixel's channels do not.
+        windows = operation.combine(*windows.chunk(2, -1))
     first, second, *others = windows.unbind(-1)
     y = operation.combine(first, second)
     for other in others:
@@ -52,7 +61,7 @@ def _along(x: Tensor, dim: int, axis: Axis, operation: _Operation) -> Tensor:
     return y
 
 
-def _pool(x: Tensor, windows: dict[int, Axis], operation: _Operation) -> Tensor:
+def _pool(x: Tensor, windows: Mapping[int, Axis], operation: _Operation) -> Tensor:
     """A box is separable. Rows go first: they are contiguous, and leave little for the pass over columns."""
     if not x.numel():
         return x.new_empty([windows[dim].out if dim in windows else size for dim, size in enumerate(x.shape)])
@@ -72,7 +81,7 @@ def max_pool2d(
 ) -> A:
     """Return the largest value of each window. `stride` defaults to `kernel`; padding never wins."""
     tensor = as_tensor("x", x)
-    return like(x, _pool(tensor, _windows(tensor, kernel, stride, padding, layout), _MAX))
+    return like(x, _pool(tensor, _windows(tensor.shape, kernel, stride, padding, layout), _MAX))
 
 
 def min_pool2d(
@@ -84,7 +93,7 @@ def min_pool2d(
 ) -> A:
     """Return the smallest value of each window. `stride` defaults to `kernel`; padding never wins."""
     tensor = as_tensor("x", x)
-    return like(x, _pool(tensor, _windows(tensor, kernel, stride, padding, layout), _MIN))
+    return like(x, _pool(tensor, _windows(tensor.shape, kernel, stride, padding, layout), _MIN))
 
 
 def avg_pool2d(
@@ -98,7 +107,7 @@ def avg_pool2d(
 ) -> A:
     """Return the mean of each window. Padding is left out, unless `count_padding` counts it as zeros."""
     tensor = as_tensor("x", x)
-    windows = _windows(tensor, kernel, stride, padding, layout)
+    windows = _windows(tensor.shape, kernel, stride, padding, layout)
     count_padding = flag("count_padding", count_padding)
     rows, columns = windows.values()
     padded = any(axis.before or axis.after for axis in (rows, columns))

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from opkernels import _cpu, _private
 from opkernels._arguments import bad
-from opkernels._arrays import HALVES, A, Array, accumulator, as_tensor, like, without_autocast
+from opkernels._arrays import HALVES, A, Array, accumulator, as_tensor, cast, like, without_autocast
 
 
 def _operand(name: str, tensor: Tensor) -> Tensor:
@@ -53,7 +53,7 @@ def matmul(a: A, b: Array) -> A:
     right = _operand("b", as_tensor("b", b, (left.dtype,), left.device))
     _check_shapes(left, right.shape)
     dtype = _working_dtype(right)
-    return like(a, _multiply(left.to(dtype), right.to(dtype)).to(left.dtype))
+    return like(a, cast(_multiply(cast(left, dtype), cast(right, dtype)), left.dtype))
 
 
 class Matmul:
@@ -72,9 +72,9 @@ class Matmul:
     def __call__(self, a: A) -> A:
         left = _operand("a", as_tensor("a", a, (self._dtype,), self._device))
         _check_shapes(left, self._shape)
-        left = left.to(self._right.dtype)
+        left = cast(left, self._right.dtype)
         if not self._packed:
-            return like(a, _multiply(left, self._right).to(self._dtype))
+            return like(a, cast(_multiply(left, self._right), self._dtype))
         rows = left.reshape(-1, self._shape[0]).contiguous()
         product = _private.packed_matmul(rows, self._right) if len(rows) else rows
-        return like(a, product.view(*left.shape[:-1], self._shape[1]).to(self._dtype))
+        return like(a, cast(product.view(*left.shape[:-1], self._shape[1]), self._dtype))

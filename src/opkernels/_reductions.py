@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from opkernels._arguments import bad, flag, integer
-from opkernels._arrays import A, accumulator, as_tensor, like
+from opkernels._arrays import HALVES, A, accumulator, as_tensor, cast, like
 
 Axes: TypeAlias = tuple[int, ...]
 Kernel: TypeAlias = Callable[[Tensor, Axes, bool], Tensor]
@@ -56,18 +56,18 @@ def _position(name: str) -> Kernel:
             found: Tensor = getattr(x, name)(axis, keep)
             return found
         # numpy's search is vectorised and torch's is not, which outweighs both threads and a conversion.
-        array = x.to(accumulator(x.dtype)).numpy()
+        array = cast(x, accumulator(x.dtype)).numpy()
         return torch.from_numpy(np.asarray(getattr(array, name)(axis, keepdims=keep), dtype=np.int64))
 
     return kernel
 
 
 def _logsumexp(x: Tensor, axes: Axes, keep: bool) -> Tensor:
-    return torch.logsumexp(x.to(accumulator(x.dtype)), axes, keep).to(x.dtype)
+    return cast(torch.logsumexp(cast(x, accumulator(x.dtype)), axes, keep), x.dtype)
 
 
 def _sum(x: Tensor, axes: Axes, keep: bool) -> Tensor:
-    return x.sum(axes, keep, dtype=accumulator(x.dtype)).to(x.dtype)
+    return x.sum(axes, keep, dtype=torch.float32).to(x.dtype) if x.dtype in HALVES else x.sum(axes, keep)
 
 
 max = _reduction("max", "the largest value", torch.amax)

@@ -1,5 +1,6 @@
 """Prepared and pinned convolutions."""
 
+import functools
 import reprlib
 from collections.abc import Sequence
 from typing import Any
@@ -15,18 +16,29 @@ from opkernels.conv.algorithms.base import Algorithm
 from opkernels.conv.fastest import fastest
 from opkernels.conv.quantize import Quantization
 from opkernels.conv.select import Request, Selection, choose, explain, parse_request
-from opkernels.conv.spec import Spec, Weights, describe, pose
+from opkernels.conv.spec import Problem, Spec, Weights, describe, pose
 
 _REMEMBERED_SHAPES = 64
+_KEPT_BYTES = 4 * 2**20
+"""A prepared operator keeps scratch this small for its latest shape. Making larger costs little beside the call."""
 
 
-def plan(spec: Spec, weights: Weights, request: Request, shape: Sequence[int], prepared: bool) -> Algorithm:
-    problem = pose(spec, shape, _cpu.current())
+def plan(spec: Spec, weights: Weights, request: Request, shape: tuple[int, ...], prepared: bool) -> Algorithm:
+    cpu = _cpu.current()
     if request.algorithm == "fastest":
+        problem = pose(spec, shape, cpu)
         name = fastest(problem, weights, shape, request.workspace_limit, prepared)
     else:
-        name = choose(problem, request, prepared)
+        problem, name = _decide(spec, shape, cpu, request, prepared)
     return ALGORITHMS[name](problem, weights)
+
+
+@functools.lru_cache
+def _decide(
+    spec: Spec, shape: tuple[int, ...], cpu: _cpu.Cpu, request: Request, prepared: bool
+) -> tuple[Problem, str]:
+    problem = pose(spec, shape, cpu)
+    return problem, choose(problem, request, prepared)
 
 
 def _parse_shape(shape: object) -> tuple[int, ...]:
@@ -44,6 +56,7 @@ class Pinned:
     def __init__(self, algorithm: Algorithm, shape: tuple[int, ...]) -> None:
         self._algorithm, self._shape = algorithm, shape
         self._dtypes, self._device = (algorithm.problem.spec.dtype,), algorithm.problem.spec.device
+        self._run = algorithm.run if len(shape) == 4 else algorithm.solve
         self._idle = [self._allocate()]
 
     @property
@@ -60,13 +73,16 @@ class Pinned:
         tensor = as_tensor("x", x, self._dtypes, self._device)
         if tensor.shape != self._shape:
             raise bad("x", f"shape {tuple(tensor.shape)}", f"{self._shape}, the shape that was pinned")
+        return like(x, self._solve(tensor))
+
+    def _solve(self, x: torch.Tensor) -> torch.Tensor:
         try:
             scratch = self._idle.pop()
         except IndexError:
             scratch = self._allocate()
-        y = self._algorithm.solve(tensor, scratch)
+        y = self._run(x, scratch)
         self._idle.append(scratch)
-        return like(x, y)
+        return y
 
     def __repr__(self) -> str:
         return f"Pinned(shape={self._shape}, algorithm={self.algorithm!r})"
@@ -79,6 +95,7 @@ class _Prepared:
             weights.filters.clone(), None if weights.bias is None else weights.bias.clone()
         )
         self._plans: dict[tuple[tuple[int, ...], int], Algorithm] = {}
+        self._latest: tuple[object, Pinned | None] = None, None
 
     def _plan(self, shape: tuple[int, ...]) -> Algorithm:
         key = shape, torch.get_num_threads()
@@ -92,8 +109,13 @@ class _Prepared:
 
     def __call__(self, x: A) -> A:
         tensor = as_tensor("x", x, (self._spec.dtype,), self._spec.device)
-        algorithm = self._plan(tensor.shape)
-        return like(x, algorithm.solve(tensor, algorithm.scratch()))
+        key, (latest, pinned) = (tensor.shape, torch.get_num_threads()), self._latest
+        if pinned is None or key != latest:
+            algorithm = self._plan(tensor.shape)
+            pinned = Pinned(algorithm, tensor.shape)
+            if algorithm.workspace(algorithm.problem) <= _KEPT_BYTES:
+                self._latest = key, pinned
+        return like(x, pinned._solve(tensor))
 
     def pin(self, shape: Sequence[int]) -> Pinned:
         """Fix the input's shape: choose the algorithm and allocate its scratch, once."""

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from opkernels._arguments import bad, integer, real
+from opkernels._arrays import cast
 
 _MAX_SHIFT = 62
 _MAX_BIAS = 2**15
@@ -76,16 +77,16 @@ class Requantizer:
         self._rules = quantization
         largest_bias = int(bias.long().abs().max()) if bias is not None and len(bias) else 0
         unclamped = ((129 + abs(quantization.output_bias)) << quantization.bit_shift) + largest_bias
-        self._dtype = (
+        self.dtype = (
             torch.float32 if unclamped < 2**24 else torch.float64 if unclamped < 2**53 else torch.int64
         )
-        self._unit = 2.0**-quantization.bit_shift if self._dtype.is_floating_point else 1
-        self._bias = None if bias is None else bias.to(self._dtype) * self._unit
+        self._unit = 2.0**-quantization.bit_shift if self.dtype.is_floating_point else 1
+        self._bias = None if bias is None else bias.to(self.dtype) * self._unit
 
     def __call__(self, sums: Tensor) -> Tensor:
         """Return the int8 values, still in a wider dtype. `sums` is channels-last, and may be overwritten."""
         rules = self._rules
-        t = sums.to(self._dtype).mul_(rules.scale * self._unit)
+        t = cast(sums, self.dtype).mul_(rules.scale * self._unit)
         if self._bias is not None:
             t += self._bias
         if t.is_floating_point():

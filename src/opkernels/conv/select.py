@@ -1,5 +1,6 @@
 """Which algorithm solves a problem."""
 
+import math
 import reprlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -7,17 +8,18 @@ from typing import NamedTuple
 
 import torch
 
-from opkernels._arguments import bad, integer
-from opkernels._arrays import HALVES
+from opkernels._arguments import bad, integer, remembered
+from opkernels._arrays import FRESH_PAGES, HALVES
 from opkernels.conv.algorithms import ALGORITHMS
+from opkernels.conv.algorithms.winograd import BY_TILE
 from opkernels.conv.spec import Problem
 
 _FEW_PRODUCTS = 2**21
 """Below this many multiplications, the fixed cost of a tuned path outweighs what it saves."""
-_MANY_PIXELS = 400
 _PIXELS_THAT_REPAY_A_TRANSFORM = 2000
-_LARGE_FILTERS = 2**15
-_LARGE_COPIES = 32 * 2**20
+_LARGE_FILTERS = {True: 2**13, False: 2**16}
+"""From this many weights, packing them once repays the dearer call. By whether channels are last."""
+_UPSAMPLED = 2**14
 
 
 class Request(NamedTuple):
@@ -39,6 +41,7 @@ class Selection:
     """Every other algorithm, with what it needs."""
 
 
+@remembered
 def parse_request(algorithm: object, workspace_limit: object) -> Request:
     names = ("auto", "fastest", *ALGORITHMS)
     if not isinstance(algorithm, str) or algorithm.lower() not in names:
@@ -64,15 +67,23 @@ def _winograd(problem: Problem, prepared: bool) -> Iterator[str]:
     spec, cpu = problem.spec, problem.cpu
     # The transforms cost in proportion to in + out channels, and the saving to their product.
     channels = 2 * spec.in_channels * spec.out_channels // (spec.in_channels + spec.out_channels)
-    least = 128 if cpu.avx512 else 96
+    least = 96 if cpu.avx512 else 64
     if cpu.amd and cpu.avx512:  # oneDNN is at its best here, and torch's BLAS runs at half its rate.
         least = 128 if cpu.prefers_numpy_blas else 256
-    if channels < least or min(problem.rows.out, problem.columns.out) < 4:
+    least += 32 * (cpu.threads - 1)  # Half of each transform runs on one thread.
+    if channels < least or problem.pixels < (64 if prepared else _PIXELS_THAT_REPAY_A_TRANSFORM):
         return
-    if problem.pixels >= (_MANY_PIXELS if prepared else _PIXELS_THAT_REPAY_A_TRANSFORM):
-        yield "winograd"
-    elif prepared and problem.pixels >= 64:
-        yield "winograd2"
+    # Reading the filters costs as much as this many more tiles would: more, once they outgrow the cache.
+    reading = min(max(spec.in_channels * spec.out_channels // 5000, 10), 50) + (0 if prepared else 200)
+
+    def products(m: int) -> float:
+        tiles = problem.batch * math.ceil(problem.rows.out / m) * math.ceil(problem.columns.out / m)
+        return (
+            (m + 2) ** 2 * (tiles + reading) * (1.05 if m == 6 else 1)
+        )  # The least accurate must win clearly.
+
+    if min(problem.rows.out, problem.columns.out) >= 4:
+        yield from (each.name for each in sorted(BY_TILE, key=lambda each: products(each.tile_rows)))
 
 
 def _preferences(problem: Problem, prepared: bool) -> Iterator[str]:
@@ -103,12 +114,23 @@ def _preferences(problem: Problem, prepared: bool) -> Iterator[str]:
     if spec.kernel[1] >= 3 * spec.stride[1] and problem.columns.out >= 32:
         yield "folded"
     # torch's own call packs the filters each time, and converts or reorders the whole image at once.
-    # Bands cost a further copy, so they pay only when those whole copies are large.
-    copied = ALGORITHMS["direct"].workspace(problem)
-    large_filters = prepared and spec.out_channels * spec.taps >= _LARGE_FILTERS
-    if copied >= _LARGE_COPIES or (large_filters and spec.channels_last and not copied):
+    # Bands cost a further copy, so they pay only when whole images no longer come from memory in hand.
+    huge = (
+        max(ALGORITHMS["direct"].workspace(problem) // 2, 4 * problem.pixels * spec.out_channels)
+        >= FRESH_PAGES
+    )
+    if problem.transposed:
+        # Its filters are padded to a multiple of the stride, which is wasted arithmetic.
+        waste = math.prod(-(-k // s) * s / k for k, s in zip(spec.kernel, spec.stride, strict=True))
+        thin = spec.in_channels <= 32 or waste == 1
+        if (
+            huge
+            or spec.out_channels <= 4
+            or (thin and not spec.channels_last and problem.pixels >= _UPSAMPLED)
+        ):
+            yield "subpixel"
+    elif huge or (prepared and spec.out_channels * spec.taps >= _LARGE_FILTERS[spec.channels_last]):
         yield "packed"
-        yield "subpixel"
 
 
 def automatic(problem: Problem, limit: int | None, prepared: bool) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from opkernels._arguments import Pair, bad, integer, is_channels_last, pair
+from opkernels._arguments import Pair, bad, integer, is_channels_last, pair, remembered
 from opkernels._arrays import FLOATS, as_tensor, dtype_name, per_channel
 from opkernels._cpu import Cpu
 from opkernels._window import Axis, Sides, image_size, parse_padding, slide, spread
@@ -111,6 +111,45 @@ def _check_quantization(quantization: object, dtype: torch.dtype) -> Quantizatio
     return quantization
 
 
+@remembered
+def _specify(
+    shape: Sequence[int],
+    dtype: torch.dtype,
+    device: torch.device,
+    stride: object,
+    padding: object,
+    dilation: object,
+    groups: object,
+    layout: object,
+    quantization: object,
+    transposed: bool,
+    output_padding: object,
+) -> Spec:
+    channels_last = is_channels_last(layout)
+    if len(shape) != 4 or 0 in (kernel := shape[1:3] if channels_last else shape[2:]):
+        first, second = ("in", "out/groups") if transposed else ("out", "in/groups")
+        order = f"[{first}, kh, kw, {second}]" if channels_last else f"[{first}, {second}, kh, kw]"
+        raise bad("filters", f"shape {tuple(shape)}", f"{order}, with kh and kw at least 1")
+    whole, per_group, (kh, kw) = shape[0], shape[3 if channels_last else 1], kernel
+    count = integer("groups", groups, 1)
+    if whole % count:
+        raise bad("groups", count, f"a divisor of the filters' first dimension, {whole}")
+    channels = (whole, per_group * count) if transposed else (per_group * count, whole)
+
+    steps, gaps, sides = pair("stride", stride, 1), pair("dilation", dilation, 1), parse_padding(padding)
+    extra = pair("output_padding", output_padding, 0) if transposed else None
+    if extra and any(extra) and sides is None:
+        raise bad("output_padding", extra, "0 with padding='same', which fixes the output's size")
+    if extra and any(extra[i] >= max(steps[i], gaps[i]) for i in (0, 1)):
+        raise bad("output_padding", extra, f"less than the stride {steps} or the dilation {gaps}")
+
+    rules = _check_quantization(quantization, dtype)
+    spec = Spec(*channels, (kh, kw), steps, gaps, sides, extra, count, channels_last, dtype, device, rules)
+    if rules:
+        check_range(rules, spec.taps)
+    return spec
+
+
 def describe(
     filters: object,
     bias: object,
@@ -124,46 +163,14 @@ def describe(
     output_padding: object = 0,
 ) -> tuple[Spec, Weights]:
     """Check everything but the input. The weights still share the caller's memory."""
-    channels_last = is_channels_last(layout)
     tensor = as_tensor("filters", filters, DTYPES)
-    if tensor.ndim != 4 or 0 in (tensor.shape[1:3] if channels_last else tensor.shape[2:]):
-        first, second = ("in", "out/groups") if transposed else ("out", "in/groups")
-        order = f"[{first}, kh, kw, {second}]" if channels_last else f"[{first}, {second}, kh, kw]"
-        raise bad("filters", f"shape {tuple(tensor.shape)}", f"{order}, with kh and kw at least 1")
-    if channels_last:
+    options = stride, padding, dilation, groups, layout, quantization, transposed, output_padding
+    spec = _specify(tensor.shape, tensor.dtype, tensor.device, *options)
+    if spec.channels_last:
         tensor = tensor.permute(0, 3, 1, 2)
-    whole, per_group, kh, kw = tensor.shape
-    count = integer("groups", groups, 1)
-    if whole % count:
-        raise bad("groups", count, f"a divisor of the filters' first dimension, {whole}")
-    channels = (whole, per_group * count) if transposed else (per_group * count, whole)
-
-    steps, gaps, sides = pair("stride", stride, 1), pair("dilation", dilation, 1), parse_padding(padding)
-    extra = pair("output_padding", output_padding, 0) if transposed else None
-    if extra and any(extra) and sides is None:
-        raise bad("output_padding", extra, "0 with padding='same', which fixes the output's size")
-    if extra and any(extra[i] >= max(steps[i], gaps[i]) for i in (0, 1)):
-        raise bad("output_padding", extra, f"less than the stride {steps} or the dilation {gaps}")
-
-    rules = _check_quantization(quantization, tensor.dtype)
-    spec = Spec(
-        *channels,
-        (kh, kw),
-        steps,
-        gaps,
-        sides,
-        extra,
-        count,
-        channels_last,
-        tensor.dtype,
-        tensor.device,
-        rules,
-    )
-    if rules:
-        check_range(rules, spec.taps)
     if bias is None:
         return spec, Weights(tensor, None)
-    bias_dtype = torch.int32 if rules else spec.dtype
+    bias_dtype = torch.int32 if spec.quantization else spec.dtype
     return spec, Weights(tensor, per_channel("bias", bias, spec.out_channels, bias_dtype, spec.device))
 
 

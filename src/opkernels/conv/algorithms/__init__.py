@@ -10,15 +10,14 @@ from opkernels.conv.algorithms.packed import Packed, PackedBfloat16
 from opkernels.conv.algorithms.pointwise import Pointwise
 from opkernels.conv.algorithms.shifted import Shifted
 from opkernels.conv.algorithms.subpixel import Subpixel
-from opkernels.conv.algorithms.winograd import Winograd, Winograd2
+from opkernels.conv.algorithms.winograd import BY_TILE
 
 _ALL = (
     Direct,
     Packed,
     PackedBfloat16,
     Folded,
-    Winograd,
-    Winograd2,
+    *BY_TILE,
     Pointwise,
     Subpixel,
     Im2col,

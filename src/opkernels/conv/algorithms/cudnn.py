@@ -1,12 +1,10 @@
 """cuDNN in the caller's own dtype, with or without TF32."""
 
-from typing import ClassVar
+from functools import partial
 
 import torch
-from torch import Tensor
 
 from opkernels import _private
-from opkernels._arguments import Pair
 from opkernels.conv.algorithms.direct import Direct
 from opkernels.conv.spec import Problem, Spec
 
@@ -15,7 +13,7 @@ class Cudnn(Direct):
     name = "cudnn"
     device = "cuda"
     transposes = True
-    tf32: ClassVar[bool] = False
+    convolve = staticmethod(partial(_private.convolution_with_tf32, allow=False))
 
     @classmethod
     def refusal(cls, problem: Problem) -> str | None:
@@ -29,12 +27,7 @@ class Cudnn(Direct):
     def working_dtype(cls, spec: Spec) -> torch.dtype:
         return spec.dtype
 
-    def convolve(
-        self, *arguments: *tuple[Tensor, Tensor, Tensor | None, Pair, Pair, Pair, bool, Pair, int]
-    ) -> Tensor:
-        return _private.convolution_with_tf32(*arguments, allow=self.tf32)
-
 
 class TensorOps(Cudnn):
     name = "tensor_ops"
-    tf32 = True
+    convolve = staticmethod(partial(_private.convolution_with_tf32, allow=True))

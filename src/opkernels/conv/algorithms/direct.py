@@ -1,18 +1,50 @@
 """torch's public convolution: the fallback, which takes every problem."""
 
+import functools
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from opkernels._arguments import Pair
 from opkernels._arrays import accumulator, without_autocast
+from opkernels._window import Axis
 from opkernels.conv.algorithms.base import Algorithm, safe_stride
 from opkernels.conv.quantize import Requantizer
 from opkernels.conv.spec import Problem, Spec, Weights
 
 
+class _Edges(NamedTuple):
+    """What torch is told, what we pad before its call, and what we crop after it, as negative padding."""
+
+    stride: Pair
+    padding: Pair
+    output_padding: Pair
+    pad: tuple[int, ...]
+    crop: tuple[int, ...]
+
+
+@functools.lru_cache
+def _edges(rows: Axis, columns: Axis, transposed: bool) -> _Edges:
+    # torch pads both ends of an axis alike. We add the rest, or crop it when transposed.
+    # oneDNN can crash on padding as wide as the kernel's span, so that is ours to add as well.
+    top, left = (min(a.before, max(a.after, 0), a.span - 1) for a in (rows, columns))
+    sides = columns.before - left, max(columns.after - left, 0), rows.before - top, max(rows.after - top, 0)
+    rest = sides if any(sides) else ()
+    if transposed:
+        extra = max(-rows.after, 0), max(-columns.after, 0)
+        return _Edges((rows.stride, columns.stride), (top, left), extra, (), tuple(-side for side in rest))
+    spare = columns.before + columns.size + columns.after - columns.span
+    stride = safe_stride(columns.stride, spare)
+    surplus = spare // stride + 1 - columns.out
+    return _Edges((rows.stride, stride), (top, left), (0, 0), rest, (0, -surplus) if surplus else ())
+
+
 class Direct(Algorithm):
     name = "direct"
+    convolve: ClassVar[Callable[..., Tensor]] = staticmethod(torch.convolution)
 
     @classmethod
     def refusal(cls, problem: Problem) -> str | None:
@@ -38,7 +70,7 @@ class Direct(Algorithm):
 
     def __init__(self, problem: Problem, weights: Weights) -> None:
         super().__init__(problem, weights)
-        spec, rows, columns = problem.spec, problem.rows, problem.columns
+        spec = problem.spec
         self._dtype = dtype = self.working_dtype(spec)
         self._format = torch.channels_last if spec.channels_last else torch.contiguous_format
         rules, bias = spec.quantization, weights.bias
@@ -50,67 +82,32 @@ class Direct(Algorithm):
         self._filters = weights.derive(("direct", dtype, problem.transposed), convert)
         self._bias = None if rules or bias is None else bias.to(dtype).contiguous()
         self._requantize = Requantizer(rules, bias) if rules else None
-        self._empty = problem.is_empty
-
-        # torch pads both ends of an axis alike. We add the rest, or crop it when transposed.
-        # oneDNN can crash on padding as wide as the kernel's span, so that is ours to add as well.
-        top, left = (min(a.before, max(a.after, 0), a.span - 1) for a in (rows, columns))
-        self._padding = top, left
-        self._output_padding = max(-rows.after, 0), max(-columns.after, 0)
-        rest = (
-            columns.before - left,
-            max(columns.after - left, 0),
-            rows.before - top,
-            max(rows.after - top, 0),
-        )
-        self._pad = rest if any(rest) and not problem.transposed else None
-        self._crop = [-side for side in rest] if any(rest) and problem.transposed else None
-
-        self._stride = spec.stride
-        if not problem.transposed:
-            spare = columns.before + columns.size + columns.after - columns.span
-            self._stride = rows.stride, safe_stride(columns.stride, spare)
-
-    def convolve(
-        self, *arguments: *tuple[Tensor, Tensor, Tensor | None, Pair, Pair, Pair, bool, Pair, int]
-    ) -> Tensor:
-        return torch.convolution(*arguments)
+        self._edges = edges = _edges(problem.rows, problem.columns, problem.transposed)
+        self._kind = spec.device.type
+        window = edges.stride, edges.padding, spec.dilation, problem.transposed, edges.output_padding
+        self._arguments = (self._filters, self._bias, *window, spec.groups)
+        # The usual case, which costs small problems a few microseconds less.
+        self._plain = dtype is spec.dtype and not (edges.pad or edges.crop or problem.is_empty)
 
     def _sums(self, x: Tensor) -> Tensor:
-        problem, spec = self.problem, self.problem.spec
-        if self._empty:
-            y = x.new_zeros(problem.batch, spec.out_channels, problem.rows.out, problem.columns.out)
+        problem, (_, _, _, pad, crop) = self.problem, self._edges
+        if problem.is_empty:
+            y = x.new_zeros(problem.batch, problem.spec.out_channels, problem.rows.out, problem.columns.out)
             return y if self._bias is None else y + self._bias[:, None, None]
-        if self._pad:
-            x = F.pad(x, self._pad)
         with without_autocast(x):
-            y = self.convolve(
-                x,
-                self._filters,
-                self._bias,
-                self._stride,
-                self._padding,
-                spec.dilation,
-                problem.transposed,
-                self._output_padding,
-                spec.groups,
-            )
-        if self._stride != spec.stride:
-            return y[..., :1]
-        return F.pad(y, self._crop) if self._crop else y
+            y = self.convolve(F.pad(x, pad) if pad else x, *self._arguments)
+        return F.pad(y, crop) if crop else y
 
     def run(self, x: Tensor, scratch: None) -> Tensor:
         spec = self.problem.spec
         if spec.channels_last:
             x = x.permute(0, 3, 1, 2)
-        if spec.dtype is not self._dtype:
-            x = x.to(self._dtype)
-        if spec.quantization and self._requantize:
+        if self._plain and not torch.is_autocast_enabled(self._kind):
+            y = self.convolve(x, *self._arguments)
+        elif self._requantize:
             # cuDNN may go through an FFT, whose sums are only very near their integers.
-            sums = self._sums(x.add_(spec.quantization.signal_bias)).round_()
-            y = self._requantize(sums.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+            sums = self._sums(x.to(self._dtype).add_(spec.rules.signal_bias)).round_()
+            y = self._requantize(sums.permute(0, 2, 3, 1)).permute(0, 3, 1, 2).to(spec.dtype)
         else:
-            y = self._sums(x)
-        if spec.channels_last:
-            y = y.permute(0, 2, 3, 1)
-        return (y if spec.dtype is self._dtype else y.to(spec.dtype)).contiguous()
+            y = self._sums(x.to(self._dtype)).to(spec.dtype)
+        return (y.permute(0, 2, 3, 1) if spec.channels_last else y).contiguous()

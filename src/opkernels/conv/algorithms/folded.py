@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from opkernels._arrays import HALVES
+from opkernels.conv.algorithms.banded import Compute
 from opkernels.conv.algorithms.packed import OneDnn
 from opkernels.conv.spec import Problem, Weights
 
@@ -39,6 +40,7 @@ class Folded(OneDnn):
         (self._packed,) = self.pack(weights, [weights.derive(self.name, widen)], self._stride)
         self._bias = None if weights.bias is None else weights.bias.float().repeat(fold)
 
-    def compute(self, staged: Tensor, scratch: None) -> Tensor:
-        y = self.convolve(staged, self._packed, self._bias, self._stride)
-        return y.reshape(*y.shape[:2], -1, self.problem.spec.out_channels)
+    def bind(self, staged: Tensor, scratch: None) -> Compute:
+        convolve = self.convolve(staged, self._packed, self._bias, self._stride)
+        shape = len(staged), -1, self._band.columns, self.problem.spec.out_channels
+        return lambda: convolve().reshape(shape)

@@ -1,11 +1,14 @@
 """Copy each window into a row, then multiply matrices."""
 
+from abc import abstractmethod
+
 import torch
 from torch import Tensor
 
 from opkernels import _private
 from opkernels._arrays import accumulator
-from opkernels.conv.algorithms.banded import Band, Banded, buffer, cached_pixels, fit_band
+from opkernels.conv.algorithms.banded import Banded, Compute
+from opkernels.conv.algorithms.staged import Band, buffer, cached_pixels, fit_band
 from opkernels.conv.quantize import Requantizer, largest_sum
 from opkernels.conv.spec import Problem, Weights
 
@@ -39,12 +42,20 @@ class Windows(Banded):
         """The filters as [taps, out]."""
         return weights.oriented(self.problem).permute(0, 2, 3, 1).flatten(1).T
 
-    def unroll(self, staged: Tensor, scratch: Tensor) -> tuple[Tensor, Band]:
+    @abstractmethod
+    def multiply(self, unrolled: Tensor) -> Tensor: ...
+
+    def bind(self, staged: Tensor, scratch: Tensor) -> Compute:
         windows = self.windows(staged)
         band = Band(*windows.shape[:3])
         unrolled = scratch[: band.pixels]
-        unrolled.view(windows.shape).copy_(windows)
-        return unrolled, band
+        target = unrolled.view(windows.shape)
+
+        def compute() -> Tensor:
+            target.copy_(windows)
+            return self.multiply(unrolled).view(*band, -1)
+
+        return compute
 
 
 class Im2col(Windows):
@@ -58,13 +69,12 @@ class Im2col(Windows):
         self._matrix = weights.derive(self.name, lambda: self.matrix(weights).to(dtype))
         self._bias = None if weights.bias is None else weights.bias.to(dtype)
 
-    def compute(self, staged: Tensor, scratch: Tensor) -> Tensor:
-        unrolled, band = self.unroll(staged, scratch)
-        y = unrolled.new_empty(band.pixels, self._matrix.shape[1])
+    def multiply(self, unrolled: Tensor) -> Tensor:
+        y = unrolled.new_empty(len(unrolled), self._matrix.shape[1])
         torch.mm(unrolled, self._matrix, out=y)
         if self._bias is not None:
             y += self._bias
-        return y.view(*band, -1)
+        return y
 
 
 class Int8Im2col(Windows):
@@ -107,11 +117,10 @@ class Int8Im2col(Windows):
         self._matrix, self._offset = weights.derive(self.name, prepare)
         self._requantize = Requantizer(rules, weights.bias)
 
-    def compute(self, staged: Tensor, scratch: Tensor) -> Tensor:
-        unrolled, band = self.unroll(staged, scratch)
+    def multiply(self, unrolled: Tensor) -> Tensor:
         sums = _private.int8_matmul(unrolled, self._matrix)
         if self._rules.filter_bias:
             sums = torch.add(sums[:, :-1], sums[:, -1:], alpha=self._rules.filter_bias)
         if self._offset is not None:
             sums += self._offset
-        return self._requantize(sums).view(*band, -1)
+        return self._requantize(sums)

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
-from opkernels.conv.algorithms.banded import Band
+from opkernels.conv.algorithms.banded import Compute
 from opkernels.conv.algorithms.packed import OneDnn
+from opkernels.conv.algorithms.staged import Band
 from opkernels.conv.quantize import Quantization, Requantizer, largest_signal, largest_sum
 from opkernels.conv.spec import Problem, Weights
 
@@ -57,12 +58,16 @@ class Int8Float32(OneDnn):
         if self._signal_bias:
             inside += self._signal_bias
 
-    def compute(self, staged: Tensor, scratch: None) -> Tensor:
-        stride = self.problem.spec.stride
-        if len(self._packed) == 1:
-            return self._requantize(self.convolve(staged, self._packed[0], None, stride))
-        first, *others = zip(torch.split(staged, self._widths, -1), self._packed, strict=True)
-        sums = self.convolve(*first, None, stride).double()
-        for part, packed in others:
-            sums += self.convolve(part, packed, None, stride)
-        return self._requantize(sums)
+    def bind(self, staged: Tensor, scratch: None) -> Compute:
+        parts = zip(torch.split(staged, self._widths, -1), self._packed, strict=True)
+        first, *others = (self.convolve(*part, None, self.problem.spec.stride) for part in parts)
+        # The sum of two exact parts rounds only past 2**24, which cannot show if it is requantized in float32.
+        dtype = self._requantize.dtype if len(others) == 1 else torch.float64
+
+        def compute() -> Tensor:
+            sums = first()
+            for other in others:
+                sums = sums.to(dtype).add_(other().to(dtype))
+            return self._requantize(sums)
+
+        return compute

@@ -1,7 +1,7 @@
 """oneDNN, with the filters packed once into the blocks that it reads."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -9,13 +9,15 @@ from torch import Tensor
 
 from opkernels import _private
 from opkernels._arguments import Pair
-from opkernels._arrays import HALVES
-from opkernels.conv.algorithms.banded import Band, Banded, cached_pixels, fit_band
+from opkernels._arrays import FRESH_PAGES, HALVES
+from opkernels.conv.algorithms.banded import Banded, Compute
 from opkernels.conv.algorithms.base import safe_stride
+from opkernels.conv.algorithms.staged import Band, cached_pixels, fit_band
 from opkernels.conv.spec import Problem, Weights
 
 _MOST_VALUES = 2**20
 """In one band, however many threads share it. int8 takes up to 32 bytes of scratch for each."""
+_WHOLE_BYTES = 32 * 2**20
 
 
 class OneDnn(Banded):
@@ -42,7 +44,7 @@ class OneDnn(Banded):
         values = spec.in_channels * spec.stride[0] * spec.stride[1] + spec.out_channels
         cached = min(4 * cached_pixels(problem, 4 * values), _MOST_VALUES // values)
         # Neighbouring bands copy the rows that they share twice, so a band is tall beside the kernel.
-        pixels = max(cached, 2 * problem.rows.span * problem.columns.out)
+        pixels = max(cached, 4 * problem.rows.span * problem.columns.out)
         return fit_band(problem, pixels, (1, cls.tile_columns(problem)))
 
     @classmethod
@@ -67,15 +69,23 @@ class OneDnn(Banded):
         size = (images * height * width).bit_length() // 2
         return weights.derive((self.name, "packed", size), lambda: [pack_one(part) for part in parts])
 
-    def convolve(
-        self, x: Tensor, packed: Tensor, bias: Tensor | None, stride: Pair, padding: Pair = (0, 0)
-    ) -> Tensor:
+    def convolution(
+        self, width: int, packed: Tensor, bias: Tensor | None, stride: Pair, padding: Pair = (0, 0)
+    ) -> Callable[[Tensor], Tensor]:
+        """A call from [n, c, h, width] to [n, c, h, w]."""
         spec = self.problem.spec
-        spare = x.shape[2] + 2 * padding[1] - (packed.shape[-1] - 1) * spec.dilation[1] - 1
+        spare = width + 2 * padding[1] - (packed.shape[-1] - 1) * spec.dilation[1] - 1
         safe = stride[0], safe_stride(stride[1], spare)
         convolve = _private.packed_conv_planar if self.planar else _private.packed_conv
-        y = convolve(x.permute(0, 3, 1, 2), packed, bias, padding, safe, spec.dilation, spec.groups)
-        return (y if safe == stride else y[..., :1]).permute(0, 2, 3, 1)
+        rest = packed, bias, padding, safe, spec.dilation, spec.groups
+        return (lambda x: convolve(x, *rest)) if safe == stride else (lambda x: convolve(x, *rest)[..., :1])
+
+    def convolve(self, staged: Tensor, packed: Tensor, bias: Tensor | None, stride: Pair) -> Compute:
+        convolution, planes = (
+            self.convolution(staged.shape[2], packed, bias, stride),
+            staged.permute(0, 3, 1, 2),
+        )
+        return lambda: convolution(planes).permute(0, 2, 3, 1)
 
 
 class PackedBands(OneDnn):
@@ -87,21 +97,28 @@ class PackedBands(OneDnn):
         (self._packed,) = self.pack(weights, [weights.oriented(problem)], problem.spec.stride)
         self._bias = None if weights.bias is None else weights.bias.to(self.working).contiguous()
 
-    def compute(self, staged: Tensor, scratch: None) -> Tensor:
+    def bind(self, staged: Tensor, scratch: None) -> Compute:
         return self.convolve(staged, self._packed, self._bias, self.problem.spec.stride)
 
 
 class Packed(PackedBands):
-    """An input that oneDNN can read as it stands goes in whole, with no copy."""
+    """An input that needs no padding of ours goes in whole, while its copies and its output stay small."""
+
+    @classmethod
+    def _whole_bytes(cls, problem: Problem) -> int:
+        spec = problem.spec
+        copies = (not spec.channels_last) + (spec.dtype is not cls.working)
+        return copies * (problem.input_elements + problem.pixels * spec.out_channels) * cls.working.itemsize
 
     @classmethod
     def _takes_whole(cls, problem: Problem) -> bool:
         even = all(a.before == a.after < a.span for a in (problem.rows, problem.columns))
-        return even and problem.spec.channels_last and problem.spec.dtype is cls.working
+        huge = problem.pixels * problem.spec.out_channels * cls.working.itemsize >= FRESH_PAGES
+        return even and not huge and cls._whole_bytes(problem) <= _WHOLE_BYTES
 
     @classmethod
     def workspace(cls, problem: Problem) -> int:
-        return 0 if cls._takes_whole(problem) else super().workspace(problem)
+        return cls._whole_bytes(problem) if cls._takes_whole(problem) else super().workspace(problem)
 
     @classmethod
     def band(cls, problem: Problem) -> Band:
@@ -110,14 +127,19 @@ class Packed(PackedBands):
         return super().band(problem)
 
     def scratch(self) -> Any:
-        return None if self._takes_whole(self.problem) else super().scratch()
+        problem, columns = self.problem, self.problem.columns
+        if not self._takes_whole(problem):
+            return super().scratch()
+        padding = problem.rows.before, columns.before
+        return self.convolution(columns.size, self._packed, self._bias, problem.spec.stride, padding)
 
     def run(self, x: Tensor, scratch: Any) -> Tensor:
-        if scratch is not None:
+        if not callable(scratch):
             return super().run(x, scratch)
-        problem = self.problem
-        padding = problem.rows.before, problem.columns.before
-        return self.convolve(x, self._packed, self._bias, problem.spec.stride, padding).contiguous()
+        if x.dtype is not self.working:
+            return self.run(x.to(self.working), scratch).to(x.dtype)
+        y: Tensor = scratch(x) if self.planar else scratch(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        return y.contiguous()
 
 
 class PackedBfloat16(Packed):

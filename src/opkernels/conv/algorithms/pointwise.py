@@ -1,12 +1,11 @@
 """A 1x1 convolution in NCHW is one matrix product an image, over the pixels that its stride keeps."""
 
-import torch
 from torch import Tensor
 
-from opkernels._arrays import accumulator
-from opkernels._blas import multiply_into
-from opkernels.conv.algorithms.banded import Band, buffer, cached_pixels, each_band, fit_band
+from opkernels._arrays import accumulator, fresh
+from opkernels._blas import product
 from opkernels.conv.algorithms.base import Algorithm
+from opkernels.conv.algorithms.staged import Band, buffer, cached_pixels, each_band, fit_band
 from opkernels.conv.spec import Problem, Weights
 
 
@@ -51,14 +50,14 @@ class Pointwise(Algorithm):
 
     def run(self, x: Tensor, scratch: tuple[Tensor, Tensor]) -> Tensor:
         problem = self.problem
-        y = torch.empty(problem.output_shape, dtype=x.dtype, device=x.device)
+        y = fresh(problem.output_shape, x.dtype)
         kept = x[:, :, :: problem.rows.stride, :: problem.columns.stride]
         for images, rows in each_band(problem, self._band):
             source, target = kept[images, :, rows], y[images, :, rows]
             staged = scratch[0][: source.numel()].view(source.shape).copy_(source).flatten(2)
-            product = scratch[1][: target.numel()].view(*target.shape[:2], -1)
-            multiply_into(product, self._matrix.expand(len(staged), -1, -1), staged, problem.cpu)
+            sums = scratch[1][: target.numel()].view(*target.shape[:2], -1)
+            product(sums, self._matrix.expand(len(staged), -1, -1), staged, problem.cpu)()
             if self._bias is not None:
-                product += self._bias
-            target.copy_(product.view(target.shape))
+                sums += self._bias
+            target.copy_(sums.view(target.shape))
         return y

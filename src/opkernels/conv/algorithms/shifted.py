@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from opkernels._arrays import accumulator
-from opkernels.conv.algorithms.banded import Band, Banded, buffer, cached_pixels, fit_band
+from opkernels.conv.algorithms.banded import Banded, Compute
+from opkernels.conv.algorithms.staged import Band, buffer, cached_pixels, fit_band
 from opkernels.conv.spec import Problem, Weights
 
 
@@ -46,12 +47,16 @@ class Shifted(Banded):
         taps = buffer(count, _repeats(self.problem, band), *channels, dtype=dtype).copy_(self._taps[:, None])
         return buffer(*band, *channels, dtype=dtype), taps.unbind()
 
-    def compute(self, staged: Tensor, scratch: tuple[Tensor, tuple[Tensor, ...]]) -> Tensor:
+    def bind(self, staged: Tensor, scratch: tuple[Tensor, tuple[Tensor, ...]]) -> Compute:
         windows = self.windows(staged)[..., None]
         sums, taps = scratch
         y = sums[: windows.shape[0], : windows.shape[1]]
-        y[...] = self._bias
-        images = (image for row in windows.unbind(3) for image in row.unbind(3))
-        for image, tap in zip(images, taps, strict=True):
-            y.addcmul_(image, tap)
-        return y.flatten(3)
+        images = [image for row in windows.unbind(3) for image in row.unbind(3)]
+
+        def compute() -> Tensor:
+            y[...] = self._bias
+            for image, tap in zip(images, taps, strict=True):
+                y.addcmul_(image, tap)
+            return y.flatten(3)
+
+        return compute

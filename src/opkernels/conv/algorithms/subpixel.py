@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from opkernels._arrays import HALVES
+from opkernels._arrays import HALVES, fresh
 from opkernels._window import Axis
 from opkernels.conv.algorithms.base import Algorithm
 from opkernels.conv.algorithms.packed import PackedBands
@@ -71,9 +71,10 @@ class Subpixel(Algorithm):
 
     def run(self, x: Tensor, scratch: Any) -> Tensor:
         problem = self.problem
-        y = x.new_empty(problem.output_shape)
+        y = fresh(problem.output_shape, x.dtype)
         out = y if problem.spec.channels_last else y.permute(0, 2, 3, 1)
-        for images, rows, result in self._phases.results(x, scratch):
+        for stage, compute in scratch:
+            images, rows, result = stage.images, stage.rows, self._phases.result(x, stage, compute)
             phases = torch.unflatten(result, 3, (*problem.spec.stride, -1))
             for i in range(problem.rows.stride):
                 from_rows, to_rows = _interleave(problem.rows, i, rows.start, rows.stop)

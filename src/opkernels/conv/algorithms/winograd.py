@@ -1,49 +1,65 @@
-"""Winograd's minimal filtering for 3x3 kernels: an m x m tile costs (m + 2)**2 products, not 9 * m**2."""
+"""Winograd's minimal filtering for 3x3 kernels: an m x m tile costs (m + 2)**2 products, not 9 * m**2.
+
+The transforms wait on memory, so they work on bands that fit the cache. The products between them read all the
+filters, so they wait for a group of bands.
+"""
 
 import functools
 import math
-from typing import ClassVar
+from functools import partial
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from opkernels._arrays import HALVES
-from opkernels._blas import multiply_into
-from opkernels.conv.algorithms.banded import Band, Banded, buffer, fit_band
+from opkernels._arrays import HALVES, fresh
+from opkernels._blas import Call, product, tiny_products
+from opkernels.conv.algorithms.staged import Band, Stage, Staged, buffer, fit_band, view
 from opkernels.conv.spec import Problem, Weights
 
-_TILES = 192
-_MOST_BYTES = 24 * 2**20
+_BAND_VALUES = 2**16
+_GROUP_TILES = 256
+_GROUP_BYTES = 40 * 2**20
 
 
 @functools.cache
-def _transforms(points: tuple[float, ...]) -> tuple[Tensor, Tensor, Tensor]:
-    """Toom-Cook at these points and infinity: the matrices for an input tile, a filter and an output tile.
-
-    Each is the Kronecker square of its one-dimensional form. That is more arithmetic than two passes, but
-    one well-shaped matrix product, where two thin ones wait on memory.
-    """
+def _transforms(points: tuple[float, ...]) -> tuple[Tensor, ...]:
+    """Toom-Cook at these points and infinity: the matrices for an input's axis, a whole filter and an output's axis."""
 
     def evaluate(terms: int) -> np.typing.NDArray[np.float64]:
         return np.vstack([np.vander(points, terms, increasing=True), np.eye(terms)[-1]])
 
     size = len(points) + 1
-    matrices = np.linalg.inv(evaluate(size)).T, evaluate(3), evaluate(size - 2).T
-    inputs, filters, outputs = (
-        torch.from_numpy(np.kron(m, m).astype(np.float32, order="C")) for m in matrices
-    )
-    return inputs, filters, outputs
+    # The filters take the denominators, which leaves the other two matrices exact in float32.
+    scale = np.array([math.prod(p - q for q in points if q != p) for p in points] + [1])[:, None]
+    inputs, filters = np.round(scale * np.linalg.inv(evaluate(size)).T, 9), evaluate(3) / scale
+    matrices = inputs, np.kron(filters, filters), evaluate(size - 2).T
+    return tuple(torch.from_numpy(each.astype(np.float32, order="C")) for each in matrices)
 
 
-class Winograd(Banded):
+class _Part(NamedTuple):
+    """A band's way to the products and back."""
+
+    stage: Stage
+    forward: list[Call]
+    backward: list[Call]
+    result: Tensor
+
+
+class _Group(NamedTuple):
+    parts: list[_Part]
+    multiply: list[Call]
+
+
+class Winograd(Staged):
     """F(4, 3)."""
 
     name = "winograd"
     dtypes = (torch.float32, *HALVES)
     tile_rows = 4
     # 1/2 and -2 keep the matrices' entries closer in size than the usual 2 and -2, and so the error smaller.
-    points: ClassVar[tuple[float, ...]] = (1.0, 0.0, -1.0, 0.5, -2.0)
+    points: ClassVar[tuple[float, ...]] = (1, 0, -1, 0.5, -2)
 
     @classmethod
     def lacks(cls, problem: Problem) -> str | None:
@@ -53,18 +69,29 @@ class Winograd(Banded):
         return None
 
     @classmethod
-    def _values_per_tile(cls, problem: Problem) -> int:
-        return (cls.tile_rows + 2) ** 2 * max(problem.spec.in_channels, problem.spec.out_channels)
+    def band(cls, problem: Problem) -> Band:
+        channels = max(problem.spec.in_channels, problem.spec.out_channels)
+        pixels = max(_BAND_VALUES * problem.cpu.threads // channels, 1)
+        return fit_band(problem, pixels, (cls.tile_rows, cls.tile_rows))
 
     @classmethod
-    def band(cls, problem: Problem) -> Band:
-        m = cls.tile_rows
-        tiles = min(_TILES * problem.cpu.threads, _MOST_BYTES // (8 * cls._values_per_tile(problem)))
-        return fit_band(problem, max(tiles, 1) * m * m, (m, m))
+    def _values(cls, problem: Problem, band: Band) -> tuple[int, int]:
+        """How many a band has once transformed, for its inputs and for its outputs."""
+        each = band.pixels // cls.tile_rows**2 * (cls.tile_rows + 2) ** 2
+        return each * problem.spec.in_channels, each * problem.spec.out_channels
+
+    @classmethod
+    def _bands_per_group(cls, problem: Problem, band: Band) -> int:
+        by_tiles = _GROUP_TILES * cls.tile_rows**2 // band.pixels
+        most = max(min(by_tiles, _GROUP_BYTES // (4 * sum(cls._values(problem, band)))), 1)
+        bands = math.ceil(problem.batch / band.images) * math.ceil(problem.rows.out / band.rows)
+        return math.ceil(bands / math.ceil(bands / most))
 
     @classmethod
     def compute_bytes(cls, problem: Problem, band: Band) -> int:
-        return 8 * cls._values_per_tile(problem) * band.pixels // cls.tile_rows**2
+        values = cls._values(problem, band)
+        pixels = band.pixels * problem.spec.out_channels
+        return 4 * (cls._bands_per_group(problem, band) * sum(values) + max(values) + pixels)
 
     def __init__(self, problem: Problem, weights: Weights) -> None:
         super().__init__(problem, weights)
@@ -73,44 +100,106 @@ class Winograd(Banded):
         def transform() -> Tensor:
             taps = weights.oriented(problem).permute(2, 3, 1, 0).reshape(9, -1).float()
             filters = buffer(len(to_filters), problem.spec.in_channels, problem.spec.out_channels)
-            multiply_into(filters.flatten(1), to_filters, taps, problem.cpu)
+            product(filters.flatten(1), to_filters, taps, problem.cpu)()
             return filters
 
         self._filters = weights.derive(self.name, transform)
         self._bias = None if weights.bias is None else weights.bias.float()
 
-    def compute_scratch(self, band: Band) -> Tensor:
-        return buffer(2, self.compute_bytes(self.problem, band) // 8)
+    def _forward(self, staged: Tensor, between: Tensor, spectra: Tensor) -> list[Call]:
+        """From [n, h, w, c] to [products, tiles, c]: down, then across. BLAS reads overlapping tiles in place."""
+        m, side, matrix = self.tile_rows, self.tile_rows + 2, self._to_tiles
+        strips = staged.flatten(2).unfold(1, side, m).mT
+        halfway = view(between, *strips.shape)
+        tiles = halfway.view(-1, side, *staged.shape[2:]).unfold(2, side, m).mT
+        out = spectra.view(side, side, len(tiles), tiles.shape[2], -1).permute(2, 0, 3, 1, 4)
+        down = matrix.expand(strips.shape[1], -1, -1)
+        calls = [
+            product(to, down, image, self.problem.cpu) for to, image in zip(halfway, strips, strict=True)
+        ]
+        return [*calls, tiny_products(out, matrix, tiles)]
 
-    def compute(self, staged: Tensor, scratch: Tensor) -> Tensor:
-        m, cpu = self.tile_rows, self.problem.cpu
-        products, inputs, outputs = self._filters.shape
-        windows = staged.unfold(1, m + 2, m).unfold(2, m + 2, m).permute(4, 5, 0, 1, 2, 3)
-        images, rows, columns = windows.shape[2:5]
-        tiles = images * rows * columns
+    def _backward(self, sums: Tensor, between: Tensor, pixels: Tensor) -> list[Call]:
+        """From [products, tiles, c] to [n, h, w, c]: across, then down."""
+        m, side, matrix = self.tile_rows, self.tile_rows + 2, self._to_pixels
+        out = pixels.view(-1, m, self._band.columns // m, m, pixels.shape[3])
+        halfway = view(between, side, m, sums[0].numel())
+        tiles = halfway.view(side, m, len(out), out.shape[2], -1).permute(2, 3, 1, 0, 4)
+        across = product(halfway, matrix.expand(side, -1, -1), sums.view(side, side, -1), self.problem.cpu)
+        return [across, tiny_products(out.permute(0, 2, 3, 1, 4), matrix, tiles)]
 
-        # Each step reads one half of the scratch and writes the other.
-        def half(which: int, *shape: int) -> Tensor:
-            return scratch[which, : math.prod(shape)].view(shape)
+    def scratch(self) -> list[_Group]:
+        problem, band, (products, inputs, outputs) = self.problem, self._band, self._filters.shape
+        values, count = self._values(problem, band), self._bands_per_group(problem, band)
+        before, after = (buffer(count * each) for each in values)
+        between, pixels = buffer(max(values)), buffer(band.pixels * outputs)
 
-        gathered = half(0, *windows.shape).copy_(windows).view(products, -1)
-        spectra = half(1, products, tiles * inputs)
-        multiply_into(spectra, self._to_tiles, gathered, cpu)
-        sums = half(0, products, tiles, outputs)
-        multiply_into(sums, spectra.view(products, tiles, inputs), self._filters, cpu)
-        if self._bias is not None:
-            # The first point is 1, whose product reaches every pixel of a tile with a weight of one.
-            sums[0].add_(self._bias)
-        pixels = half(1, m * m, tiles * outputs)
-        multiply_into(pixels, self._to_pixels, sums.view(products, -1), cpu)
-        y = half(0, images, rows, m, columns, m, outputs)
-        y.copy_(pixels.view(m, m, images, rows, columns, outputs).permute(2, 3, 0, 4, 1, 5))
-        return y.view(images, rows * m, columns * m, outputs)
+        def group(stages: list[Stage]) -> _Group:
+            results = [
+                view(pixels, len(s.staged), s.staged.shape[1] - 2, band.columns, outputs) for s in stages
+            ]
+            tiles = [each.numel() // (outputs * self.tile_rows**2) for each in results]
+            spectra, sums = (
+                view(before, products, sum(tiles), inputs),
+                view(after, products, sum(tiles), outputs),
+            )
+            multiply = [product(sums, spectra, self._filters, problem.cpu)]
+            if self._bias is not None:
+                # The first point is 1, whose product reaches every pixel of a tile with a weight of one.
+                multiply.append(partial(sums[0].add_, self._bias))
+            shares = zip(
+                stages, torch.split(spectra, tiles, 1), torch.split(sums, tiles, 1), results, strict=True
+            )
+            parts = [
+                _Part(
+                    s,
+                    self._forward(s.staged, between, a),
+                    self._backward(b, between, y),
+                    self.in_layout(self.cropped(s, y)),
+                )
+                for s, a, b, y in shares
+            ]
+            return _Group(parts, multiply)
+
+        stages = self.stages()
+        return [group(stages[start : start + count]) for start in range(0, len(stages), count)]
+
+    def run(self, x: Tensor, scratch: list[_Group]) -> Tensor:
+        y = fresh(self.problem.output_shape, x.dtype)
+        for parts, multiply in scratch:
+            for part in parts:
+                self.fill(part.stage, x)
+                _each(part.forward)
+            _each(multiply)
+            for part in parts:
+                _each(part.backward)
+                y[part.stage.target] = part.result
+        return y
+
+
+def _each(calls: list[Call]) -> None:
+    for call in calls:
+        call()
 
 
 class Winograd2(Winograd):
-    """F(2, 3). Its filters are less than half as large, which wins when there are few tiles to share them."""
+    """Smaller tiles have smaller filters, which wins when there are few tiles to share them."""
 
     name = "winograd2"
     tile_rows = 2
-    points = (1.0, 0.0, -1.0)
+    points = (1, 0, -1)
+
+
+class Winograd3(Winograd):
+    name = "winograd3"
+    tile_rows = 3
+    points = (1, 0, -1, 0.5)
+
+
+class Winograd6(Winograd):
+    name = "winograd6"
+    tile_rows = 6
+    points = (1, 0, -1, 0.5, -0.5, 2, -2)
+
+
+BY_TILE = Winograd2, Winograd3, Winograd, Winograd6
