@@ -1,7 +1,6 @@
 """The workloads other than convolution, as each library would run them."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +12,7 @@ from torch import Tensor
 import opkernels as ok
 from benchmarks._inputs import Inputs
 from benchmarks.arrays import LOWEST
-from peers.convolutions import in_both_formats
+from peers.convolutions import channels_last, in_both_formats
 from peers.model import Field
 from peers.runtime import onnx
 from peers.timing import Call
@@ -56,9 +55,8 @@ def reduction(op: str, size: int) -> Field:
 
 
 def _on_image(x: Tensor, ours: Callable[..., Tensor], peers: dict[str, Call], moved: int) -> Field:
-    """The peers have x in NCHW, and we have it in NHWC."""
-    field = Field(partial(ours, x.permute(0, 2, 3, 1).contiguous(), layout="NHWC"), peers, bytes=moved)
-    return replace(field, comparable=lambda y: y.permute(0, 3, 1, 2))
+    ours = partial(ours, x.permute(0, 2, 3, 1).contiguous(), layout="NHWC")
+    return channels_last(Field(ours, peers, bytes=moved))
 
 
 def pooling(op: str, size: int) -> Field:

@@ -30,6 +30,11 @@ def in_both_formats(kernel: partial[Tensor], *images: Tensor) -> dict[str, Call]
     }
 
 
+def channels_last(field: Field) -> Field:
+    """We have the image in NHWC, and the peers index it as NCHW."""
+    return replace(field, alike="torch channels-last", comparable=lambda y: y.permute(0, 3, 1, 2))
+
+
 def _convolution(
     x: Tensor,
     filters: Tensor,
@@ -64,8 +69,9 @@ def _convolution(
         ours = partial(ok.conv2d, x, *arguments, layout="NHWC" if nhwc else "NCHW")
     else:
         ours = partial(conv.pin(x.shape) if mode == "pinned" else conv, x)
-    field = Field(ours, peers, flops, algorithm=choice.function if mode == "simple" else choice.prepared)
-    return replace(field, comparable=lambda y: y.permute(0, 3, 1, 2)) if nhwc else field
+    algorithm = choice.function if mode == "simple" else choice.prepared
+    field = Field(ours, peers, flops, algorithm=algorithm, alike="torch NCHW")
+    return channels_last(field) if nhwc else field
 
 
 def grid(channels: int, size: int, dtype: str = "float32") -> Field:
@@ -97,7 +103,8 @@ def int8(channels: int) -> Field:
     pinned = ok.Conv2d(_last(filters), layout="NHWC", quantization=rules).pin((1, 28, 28, channels))
     peers = in_both_formats(partial(F.conv2d), x.float(), filters.float())
     flops = conv_flops(filters, 26 * 26)
-    return Field(partial(pinned, _last(x)), peers, flops, algorithm=pinned.algorithm, comparable=None)
+    field = Field(partial(pinned, _last(x)), peers, flops, algorithm=pinned.algorithm)
+    return replace(channels_last(field), comparable=None)
 
 
 def large_kernel(kind: str, size: int) -> Field:

@@ -54,8 +54,8 @@ def measure(workload: Workload, rates: Machine, seconds: float) -> Result:
         speedups.setdefault(peer.split()[0], speedup(ours, times[peer]))
     typical = statistics.median(ours)
     share = (field.flops / rates.flops + field.bytes / rates.bytes) / typical
-    threads = torch.get_num_threads()
-    return Result(workload, threads, field.algorithm, typical, speedups, share)
+    threads, alike = torch.get_num_threads(), speedup(ours, times[field.alike])
+    return Result(workload, threads, field.algorithm, typical, speedups, alike, share)
 
 
 def pinned_overhead() -> float:

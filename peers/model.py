@@ -16,6 +16,8 @@ class Field:
     flops: int = 0
     bytes: int = 0
     algorithm: str = ""
+    alike: str = "torch"
+    """The peer that is torch with the layout that we have."""
     comparable: Callable[[Any], Any] | None = lambda result: result
     """Turns our result into the peers' layout. None if they compute something else."""
 
@@ -39,5 +41,7 @@ class Result:
     seconds: float
     speedups: Mapping[str, float]
     """By library: its time, in the better of its forms, over ours."""
+    alike: float
+    """The same for torch in our layout."""
     share: float
     """Of the machine's matmul rate if the workload counts flops, else of its memory bandwidth."""

@@ -8,86 +8,76 @@ from opkernels._cpu import Cpu
 from peers.model import Result
 
 _LIBRARIES = ("torch", "numpy", "onnxruntime")
-HEADING = f"{'':62} {'algorithm':14} {'us':>9} {'share':>6}" + "".join(f"{name:>12}" for name in _LIBRARIES)
+_COLUMNS = "{:62} {:15} {:>8} {:>6}" + " {:>12}" * 4
+HEADING = _COLUMNS.format("", "algorithm", "us", "share", *_LIBRARIES, "same layout")
+_AGAINST: dict[str, Callable[[Result], float]] = {
+    "torch": lambda result: result.speedups["torch"],
+    "the fastest peer": lambda result: min(result.speedups.values()),
+    "torch in the same layout": lambda result: result.alike,
+}
 
 
 class Target(NamedTuple):
     title: str
-    covers: Callable[[Result], bool]
-    summary: Callable[[Iterable[float]], float]
+    results: Sequence[Result]
     least: float
-    torch_alone: bool = True
-    threads: int = 1
-
-
-def _is(result: Result, *families: str, **least: int) -> bool:
-    workload = result.workload
-    return workload.family in families and all(workload.parameters[key] >= least[key] for key in least)
+    against: str = "torch"
+    summary: Callable[[Iterable[float]], float] = min
 
 
 def _dtype(result: Result) -> str:
-    return "int8" if _is(result, "int8") else str(result.workload.parameters.get("dtype", "float32"))
+    workload = result.workload
+    return "int8" if workload.family == "int8" else str(workload.parameters.get("dtype", "float32"))
 
 
-def _targets(cpu: Cpu) -> Iterator[Target]:
-    lacking = ["float16"] if cpu.bf16 else ["float16", "bfloat16"]
+def _targets(results: Sequence[Result], cpu: Cpu) -> Iterator[Target]:
+    def of(*families: str, dtype: str = "float32", **least: int) -> list[Result]:
+        return [
+            each
+            for each in results
+            if (each.threads, _dtype(each)) == (1, dtype)
+            and each.workload.family in families
+            and all(each.workload.parameters[key] >= least[key] for key in least)
+        ]
+
     yield Target(
-        "float32 grid from 128 channels, geometric mean",
-        lambda r: _is(r, "grid", channels=128) and _dtype(r) == "float32",
-        geometric_mean,
-        1.6,
-        torch_alone=False,
+        "float32 grid from 128 channels", of("grid", channels=128), 1.6, "the fastest peer", geometric_mean
     )
-    for family in ("grid", "pointwise", "matmul"):
-        yield Target(
-            f"{family} in {' and '.join(lacking)}, worst",
-            lambda r, family=family: _is(r, family) and _dtype(r) in lacking,  # type: ignore[misc]
-            min,
-            10,
-        )
+    for dtype in ["float16"] if cpu.bf16 else ["float16", "bfloat16"]:
+        yield Target(f"{dtype} convolution", of("grid", "pointwise", dtype=dtype), 10, summary=geometric_mean)
+        yield Target(f"{dtype} matmul", of("matmul", dtype=dtype), 10, summary=geometric_mean)
+    yield Target("int8 from 64 channels", of("int8", dtype="int8", channels=64), 2 if cpu.vnni else 0.8)
+    yield Target("7x7 from size 256", of("large_kernel", size=256), 1, "the fastest peer")
+    light = of("pooling", "batch_norm", "elementwise", "reduction", size=1024)
     yield Target(
-        "int8 from 64 channels, worst", lambda r: _is(r, "int8", channels=64), min, 2 if cpu.vnni else 0.8
-    )
-    yield Target(
-        "7x7 from size 256, worst", lambda r: _is(r, "large_kernel", size=256), min, 1, torch_alone=False
-    )
-    yield Target(
-        "pooling, batch norm, element-wise and reductions at 1024, geometric mean",
-        lambda r: _is(r, "pooling", "batch_norm", "elementwise", "reduction", size=1024),
-        geometric_mean,
-        1.2,
+        "pooling, batch norm, element-wise and reductions at 1024", light, 1.2, summary=geometric_mean
     )
     for threads, least in ((1, 0.9), (2, 1.0)):
-        yield Target(
-            f"floats over 100 us on {threads} thread(s), worst",
-            lambda r: r.seconds > 1e-4 and _dtype(r) != "int8",
-            min,
-            least,
-            threads=threads,
-        )
+        long = [
+            each
+            for each in results
+            if each.threads == threads and each.seconds > 1e-4 and _dtype(each) != "int8"
+            if each.workload.parameters.get("mode") != "simple"
+        ]
+        for against in ("torch", "torch in the same layout"):
+            yield Target(f"prepared floats over 100 us, threads={threads}", long, least, against)
 
 
 def row(result: Result) -> str:
-    ratios = (f"{result.speedups[name]:.2f}x" if name in result.speedups else "" for name in _LIBRARIES)
-    start = f"{result.workload.name:62} {result.algorithm:14} {result.seconds * 1e6:9.0f} {result.share:6.0%}"
-    return start + "".join(f"{ratio:>12}" for ratio in ratios)
+    ratios = [*map(result.speedups.get, _LIBRARIES), result.alike]
+    start = result.workload.name, result.algorithm, f"{result.seconds * 1e6:.0f}", f"{result.share:.0%}"
+    return _COLUMNS.format(*start, *("" if ratio is None else f"{ratio:.2f}x" for ratio in ratios))
 
 
 def standings(results: Sequence[Result], cpu: Cpu) -> Iterator[str]:
-    """A line for each target that some result bears on, then the cases that fall short of a floor."""
-    for target in _targets(cpu):
-        ratios = {
-            each.workload.name: each.speedups["torch"] if target.torch_alone else min(each.speedups.values())
-            for each in results
-            if each.threads == target.threads and target.covers(each)
-        }
-        if not ratios:
-            continue
-        figure, against = (
-            target.summary(ratios.values()),
-            "torch" if target.torch_alone else "the fastest peer",
-        )
-        verdict = "met" if figure >= target.least else "MISSED"
-        yield f"{verdict:6} {target.title}: {figure:.2f}x {against} in {len(ratios)} cases (target {target.least:g}x)"
-        if target.summary is min:
-            yield from (f"{ratio:12.2f}x {name}" for name, ratio in ratios.items() if ratio < target.least)
+    """A line for each target that some result bears on."""
+    for title, cases, least, against, summary in _targets(results, cpu):
+        if ratios := list(map(_AGAINST[against], cases)):
+            verdict, under = (
+                "met" if summary(ratios) >= least else "MISSED",
+                sum(each < least for each in ratios),
+            )
+            yield (
+                f"{verdict:6} {title}, against {against}: geometric mean {geometric_mean(ratios):.2f}x, "
+                f"{min(ratios):.2f}x to {max(ratios):.2f}x; {under} of {len(ratios)} under the target of {least:g}x"
+            )

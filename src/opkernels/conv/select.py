@@ -1,6 +1,7 @@
 """Which algorithm solves a problem."""
 
 import math
+import operator
 import reprlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from opkernels.conv.spec import Problem
 _FEW_PRODUCTS = 2**21
 """Below this many multiplications, the fixed cost of a tuned path outweighs what it saves."""
 _PIXELS_THAT_REPAY_A_TRANSFORM = 2000
-_LARGE_FILTERS = {True: 2**13, False: 2**16}
+_LARGE_FILTERS = {True: 2**15, False: 2**16}
 """From this many weights, packing them once repays the dearer call. By whether channels are last."""
 _UPSAMPLED = 2**14
 
@@ -67,10 +68,10 @@ def _winograd(problem: Problem, prepared: bool) -> Iterator[str]:
     spec, cpu = problem.spec, problem.cpu
     # The transforms cost in proportion to in + out channels, and the saving to their product.
     channels = 2 * spec.in_channels * spec.out_channels // (spec.in_channels + spec.out_channels)
-    least = 96 if cpu.avx512 else 64
+    least = 64 if prepared else 96
     if cpu.amd and cpu.avx512:  # oneDNN is at its best here, and torch's BLAS runs at half its rate.
         least = 128 if cpu.prefers_numpy_blas else 256
-    least += 32 * (cpu.threads - 1)  # Half of each transform runs on one thread.
+    least += 16 * (cpu.threads - 1)  # Half of each transform runs on one thread.
     if channels < least or problem.pixels < (64 if prepared else _PIXELS_THAT_REPAY_A_TRANSFORM):
         return
     # Reading the filters costs as much as this many more tiles would: more, once they outgrow the cache.
@@ -102,31 +103,27 @@ def _preferences(problem: Problem, prepared: bool) -> Iterator[str]:
         yield "shifted"
     if products < _FEW_PRODUCTS:
         return
-    if spec.kernel == spec.stride == (1, 1) and not spec.channels_last and spec.dtype not in HALVES:
+    # torch's own call converts or reorders the whole image at once. Bands cost a further copy, so they pay only
+    # when those whole images no longer come from memory in hand.
+    copied = ALGORITHMS["direct"].workspace(problem) >= FRESH_PAGES
+    huge = copied or 4 * problem.pixels * spec.out_channels >= FRESH_PAGES
+    if spec.kernel == spec.stride == (1, 1) and spec.dtype not in HALVES and (spec.channels_last or not huge):
         return  # The image is already the matrix to multiply, so any staging is a wasted copy.
     if spec.dtype is torch.bfloat16 and cpu.bf16:
         yield "packed_bfloat16"
     yield "pointwise"
     if spec.dtype is torch.float64:
-        yield "im2col"
+        if 8 * problem.pixels * spec.taps >= FRESH_PAGES:
+            yield "im2col"
         return
     yield from _winograd(problem, prepared)
     if spec.kernel[1] >= 3 * spec.stride[1] and problem.columns.out >= 32:
         yield "folded"
-    # torch's own call packs the filters each time, and converts or reorders the whole image at once.
-    # Bands cost a further copy, so they pay only when whole images no longer come from memory in hand.
-    huge = (
-        max(ALGORITHMS["direct"].workspace(problem) // 2, 4 * problem.pixels * spec.out_channels)
-        >= FRESH_PAGES
-    )
     if problem.transposed:
         # Its filters are padded to a multiple of the stride, which is wasted arithmetic.
-        waste = math.prod(-(-k // s) * s / k for k, s in zip(spec.kernel, spec.stride, strict=True))
-        thin = spec.in_channels <= 32 or waste == 1
-        if (
-            huge
-            or spec.out_channels <= 4
-            or (thin and not spec.channels_last and problem.pixels >= _UPSAMPLED)
+        thin = spec.in_channels <= 32 or not any(map(operator.mod, spec.kernel, spec.stride))
+        if copied or (
+            problem.pixels >= _UPSAMPLED and (spec.out_channels <= 4 or (thin and not spec.channels_last))
         ):
             yield "subpixel"
     elif huge or (prepared and spec.out_channels * spec.taps >= _LARGE_FILTERS[spec.channels_last]):

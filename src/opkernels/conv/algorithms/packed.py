@@ -53,29 +53,36 @@ class OneDnn(Banded):
         reordered = 0 if problem.spec.channels_last else result + math.prod(cls.staged_shape(problem, band))
         return (result + reordered) * cls.working.itemsize
 
+    def operand(self) -> tuple[tuple[int, int, int], Pair]:
+        """The images, height and width that oneDNN is given, and the padding that it adds."""
+        return self.staged_shape(self.problem, self._band)[:3], (0, 0)
+
     def pack(self, weights: Weights, parts: Sequence[Tensor], stride: Pair) -> list[Tensor]:
-        """Pack each part of the filters. oneDNN picks its blocks by the shape of the input too."""
-        spec = self.problem.spec
-        images, height, width, _ = self.staged_shape(self.problem, self._band)
+        """Pack each part of the filters. oneDNN picks its blocks by the input's shape and padding too."""
+        spec, ((images, height, width), padding) = self.problem.spec, self.operand()
+        stride = self._safe(stride, width + 2 * padding[1], parts[0])
 
         def pack_one(filters: Tensor) -> Tensor:
             shape = images, filters.shape[1] * spec.groups, height, width
             return _private.pack_filters(
-                filters.to(self.working), (0, 0), stride, spec.dilation, spec.groups, shape
+                filters.to(self.working), padding, stride, spec.dilation, spec.groups, shape
             )
 
         # Were each shape to keep a packing of its own, memory would grow with the number of shapes seen.
         # Shapes of a like size share one; oneDNN still checks it, and reorders one that does not suit.
         size = (images * height * width).bit_length() // 2
-        return weights.derive((self.name, "packed", size), lambda: [pack_one(part) for part in parts])
+        return weights.derive((self.name, size, padding), lambda: [pack_one(part) for part in parts])
+
+    def _safe(self, stride: Pair, padded_width: int, filters: Tensor) -> Pair:
+        span = (filters.shape[-1] - 1) * self.problem.spec.dilation[1] + 1
+        return stride[0], safe_stride(stride[1], padded_width - span)
 
     def convolution(
         self, width: int, packed: Tensor, bias: Tensor | None, stride: Pair, padding: Pair = (0, 0)
     ) -> Callable[[Tensor], Tensor]:
         """A call from [n, c, h, width] to [n, c, h, w]."""
         spec = self.problem.spec
-        spare = width + 2 * padding[1] - (packed.shape[-1] - 1) * spec.dilation[1] - 1
-        safe = stride[0], safe_stride(stride[1], spare)
+        safe = self._safe(stride, width + 2 * padding[1], packed)
         convolve = _private.packed_conv_planar if self.planar else _private.packed_conv
         rest = packed, bias, padding, safe, spec.dilation, spec.groups
         return (lambda x: convolve(x, *rest)) if safe == stride else (lambda x: convolve(x, *rest)[..., :1])
@@ -126,12 +133,17 @@ class Packed(PackedBands):
             return Band(problem.batch, problem.rows.out, problem.columns.out)
         return super().band(problem)
 
+    def operand(self) -> tuple[tuple[int, int, int], Pair]:
+        if not self._takes_whole(self.problem):
+            return super().operand()
+        rows, columns = self.problem.rows, self.problem.columns
+        return (self.problem.batch, rows.size, columns.size), (rows.before, columns.before)
+
     def scratch(self) -> Any:
-        problem, columns = self.problem, self.problem.columns
-        if not self._takes_whole(problem):
+        if not self._takes_whole(self.problem):
             return super().scratch()
-        padding = problem.rows.before, columns.before
-        return self.convolution(columns.size, self._packed, self._bias, problem.spec.stride, padding)
+        (_, _, width), padding = self.operand()
+        return self.convolution(width, self._packed, self._bias, self.problem.spec.stride, padding)
 
     def run(self, x: Tensor, scratch: Any) -> Tensor:
         if not callable(scratch):

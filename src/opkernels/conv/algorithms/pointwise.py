@@ -5,7 +5,7 @@ from torch import Tensor
 from opkernels._arrays import accumulator, fresh
 from opkernels._blas import product
 from opkernels.conv.algorithms.base import Algorithm
-from opkernels.conv.algorithms.staged import Band, buffer, cached_pixels, each_band, fit_band
+from opkernels.conv.algorithms.staged import Band, buffer, cached_pixels, each_band, fit_band, view
 from opkernels.conv.spec import Problem, Weights
 
 
@@ -54,10 +54,13 @@ class Pointwise(Algorithm):
         kept = x[:, :, :: problem.rows.stride, :: problem.columns.stride]
         for images, rows in each_band(problem, self._band):
             source, target = kept[images, :, rows], y[images, :, rows]
-            staged = scratch[0][: source.numel()].view(source.shape).copy_(source).flatten(2)
-            sums = scratch[1][: target.numel()].view(*target.shape[:2], -1)
+            staged = view(scratch[0], *source.shape).copy_(source).flatten(2)
+            in_place = target.dtype is staged.dtype and target.is_contiguous()
+            result = target if in_place else view(scratch[1], *target.shape)
+            sums = result.flatten(2)
             product(sums, self._matrix.expand(len(staged), -1, -1), staged, problem.cpu)()
             if self._bias is not None:
                 sums += self._bias
-            target.copy_(sums.view(target.shape))
+            if not in_place:
+                target.copy_(result)
         return y

@@ -18,7 +18,7 @@ from opkernels._blas import Call, product, tiny_products
 from opkernels.conv.algorithms.staged import Band, Stage, Staged, buffer, fit_band, view
 from opkernels.conv.spec import Problem, Weights
 
-_BAND_VALUES = 2**16
+_BAND_VALUES = 2**17
 _GROUP_TILES = 256
 _GROUP_BYTES = 40 * 2**20
 
@@ -71,7 +71,7 @@ class Winograd(Staged):
     @classmethod
     def band(cls, problem: Problem) -> Band:
         channels = max(problem.spec.in_channels, problem.spec.out_channels)
-        pixels = max(_BAND_VALUES * problem.cpu.threads // channels, 1)
+        pixels = max(_BAND_VALUES * math.ceil(problem.cpu.threads / 4) // channels, 1)
         return fit_band(problem, pixels, (cls.tile_rows, cls.tile_rows))
 
     @classmethod
