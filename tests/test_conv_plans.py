@@ -42,7 +42,7 @@ def explain(channels, size, dtype=torch.float32, kernel=3, outputs=None, **optio
         (AVX2, (64, 52, torch.float64), "im2col"),
         (SKYLAKE, (64, 28, torch.int8), "int8_float32"),
         (ZEN5, (64, 28, torch.int8), "int8_im2col"),
-        (SKYLAKE, (64, 28, torch.bfloat16), "winograd"),
+        (SKYLAKE, (64, 28, torch.bfloat16), "direct"),
         (ZEN5, (64, 28, torch.bfloat16), "packed_bfloat16"),
     ],
 )

@@ -9,7 +9,7 @@ from torch import Tensor
 from opkernels._arguments import Layout, bad, is_channels_last, real
 from opkernels._arrays import A, Array, accumulator, as_tensor, cast, fresh, like, per_channel
 
-_MANY = 2**16
+_MANY = 2**18
 
 
 @np.errstate(all="ignore")

@@ -19,7 +19,7 @@ from opkernels.conv.select import Request, Selection, choose, explain, parse_req
 from opkernels.conv.spec import Problem, Spec, Weights, describe, pose
 
 _REMEMBERED_SHAPES = 64
-_KEPT_BYTES = 4 * 2**20
+_KEPT_BYTES = 8 * 2**20
 """A prepared operator keeps scratch this small for its latest shape. Making larger costs little beside the call."""
 
 

@@ -68,7 +68,7 @@ def _winograd(problem: Problem, prepared: bool) -> Iterator[str]:
     spec, cpu = problem.spec, problem.cpu
     # The transforms cost in proportion to in + out channels, and the saving to their product.
     channels = 2 * spec.in_channels * spec.out_channels // (spec.in_channels + spec.out_channels)
-    least = 64 if prepared else 96
+    least = 96 if not prepared else 72 if cpu.avx512 else 64
     if cpu.amd and cpu.avx512:  # oneDNN is at its best here, and torch's BLAS runs at half its rate.
         least = 128 if cpu.prefers_numpy_blas else 256
     least += 16 * (cpu.threads - 1)  # Half of each transform runs on one thread.
