@@ -3,7 +3,7 @@ COMMITS ?= 3
 BUDGET ?= 80
 BIN := .venv/bin
 
-.PHONY: bench demo test lint calibrate setup
+.PHONY: bench demo test lint calibrate peers setup
 
 bench: setup
 	$(BIN)/abreast record --last $(COMMITS) --budget $(BUDGET)
@@ -26,6 +26,9 @@ lint: .venv/test-tools
 
 calibrate: setup
 	$(BIN)/python tracker/bench/calibrate.py $(ARGS)
+
+peers: .venv/test-tools
+	$(BIN)/python -m peers $(ARGS)
 
 setup: .venv/installed
 

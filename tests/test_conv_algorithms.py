@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from plain_reference import FLOATS, convolve, convolve_int8, in_layout, normal, seeded, wide
 
 import opkernels as ok
-from opkernels import _private
+from opkernels import _arrays, _private
 from opkernels.conv.algorithms import ALGORITHMS, packed, staged, winograd
 
 ONE = st.just((1, 1))
@@ -46,7 +46,7 @@ DOMAINS = {
     "cudnn": {},
     "tensor_ops": {},
 }
-TILE_ROUNDINGS = {"winograd": 200, "winograd2": 20, "winograd3": 100, "winograd6": 400}
+TILE_ROUNDINGS = {"winograd": 200, "winograd2": 20, "winograd3": 300, "winograd6": 1200}
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
@@ -201,6 +201,31 @@ def test_bounds_hold_with_many_channels_and_data_far_from_zero(algorithm, mean):
     require(algorithm)
     x, w = normal(1, 256, 10, 11) + mean, normal(6, 256, 3, 3, seed=1) + mean
     check(algorithm, x, w, normal(6), {"padding": "same"}, {"layout": "NCHW"})
+
+
+@pytest.mark.parametrize("algorithm", TILE_ROUNDINGS)
+def test_winograds_bounds_hold_where_no_channels_average_the_error_out(algorithm):
+    x, w = normal(2, 1, 40, 40).sign() + normal(2, 1, 40, 40, seed=2) / 100, normal(32, 1, 3, 3, seed=1) ** 7
+    check(algorithm, x, w, None, {}, {"layout": "NCHW"})
+
+
+@pytest.mark.parametrize("algorithm", ["winograd6", "packed"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_results_are_the_same_on_huge_pages(algorithm, dtype, monkeypatch):
+    require(algorithm)
+    monkeypatch.setattr(_arrays.fresh, "__defaults__", (0,))
+    monkeypatch.setattr(staged, "_BAND_BYTES", 0)
+    x, w = normal(3, 5, 50, 50, dtype=dtype), normal(4, 5, 3, 3, dtype=dtype)
+    check(algorithm, x, w, None, {"padding": (0, 1, 1, 0)}, {"layout": "NCHW"})
+
+
+def test_filters_are_packed_for_the_padding_that_onednn_is_given(monkeypatch):
+    """Filters packed for another are reordered on every call, which can cost fifty times the convolution."""
+    require("packed")
+    seen, pack = [], _private.pack_filters
+    monkeypatch.setattr(_private, "pack_filters", lambda *a: seen.append((a[1], a[-1])) or pack(*a))
+    ok.Conv2d(normal(4, 7, 7, 5), padding=3, layout="NHWC", algorithm="packed").pin((1, 8, 9, 5))
+    assert seen == [((3, 3), (1, 5, 8, 9))]
 
 
 @pytest.mark.parametrize("algorithm", ["winograd", "packed"])

@@ -12,8 +12,9 @@ from plain_reference import normal
 
 import opkernels as ok
 from opkernels import _cpu, _private
+from opkernels._arrays import fresh
 from opkernels.conv import fastest
-from opkernels.conv.algorithms import ALGORITHMS
+from opkernels.conv.algorithms import ALGORITHMS, staged
 
 AVX2 = _cpu.Cpu(avx512=False, vnni=False, bf16=False, amd=True, threads=1)
 SKYLAKE = AVX2._replace(avx512=True, amd=False)
@@ -31,15 +32,18 @@ def explain(channels, size, dtype=torch.float32, kernel=3, outputs=None, **optio
 @pytest.mark.parametrize(
     ("cpu", "problem", "expected"),
     [
-        (AVX2, (128, 52), "winograd"),
-        (ZEN5, (128, 52), "winograd"),
+        (AVX2, (128, 52), "winograd6"),
+        (ZEN5, (128, 26), "winograd"),
+        (ZEN5._replace(threads=2), (128, 52), "packed"),
+        (SKYLAKE, (128, 14), "winograd3"),
         (SKYLAKE, (512, 14), "winograd2"),
         (AVX2, (32, 52), "direct"),
         (AVX2, (16, 1000), "packed"),
         (AVX2, (8, 256, torch.float32, 7, 3), "folded"),
         (AVX2, (256, 28, torch.float16, 1), "pointwise"),
         (AVX2, (256, 28, torch.float32, 1), "direct"),
-        (AVX2, (64, 52, torch.float64), "im2col"),
+        (AVX2, (64, 52, torch.float64), "direct"),
+        (AVX2, (64, 104, torch.float64), "im2col"),
         (SKYLAKE, (64, 28, torch.int8), "int8_float32"),
         (ZEN5, (64, 28, torch.int8), "int8_im2col"),
         (SKYLAKE, (64, 28, torch.bfloat16), "direct"),
@@ -73,11 +77,35 @@ def test_scratch_stays_within_64_mib(problem, dtype, threads, monkeypatch):
     assert selection.candidates[selection.prepared] <= 64 * 2**20
 
 
+@pytest.mark.parametrize("algorithm", ["winograd2", "winograd6", "im2col"])
+def test_the_scratch_that_is_allocated_is_the_workspace_that_was_stated(algorithm, monkeypatch):
+    sizes = []
+    monkeypatch.setattr(staged, "fresh", lambda *a, **k: sizes.append((y := fresh(*a, **k)).nbytes) or y)
+    conv, shape = ok.Conv2d(torch.zeros(48, 64, 3, 3), algorithm=algorithm), (2, 64, 90, 70)
+    conv.pin(shape)  # This transforms the filters, which are no part of the scratch.
+    sizes.clear()
+    conv.pin(shape)
+    assert 0.5 < sum(sizes) / conv.explain(shape).candidates[algorithm] <= 1
+
+
+@pytest.mark.parametrize(("kept", "allocations"), [(2**20, 3), (0, 4)])
+def test_a_prepared_operator_keeps_only_small_scratch_and_only_for_its_latest_shape(
+    kept, allocations, monkeypatch
+):
+    made, scratch = [], ALGORITHMS["im2col"].scratch
+    monkeypatch.setattr(ALGORITHMS["im2col"], "scratch", lambda self: made.append(1) or scratch(self))
+    monkeypatch.setattr("opkernels.conv.plan._KEPT_BYTES", kept)
+    conv = ok.Conv2d(W, algorithm="im2col")
+    for x in X, -X, X[..., :7], X:
+        torch.testing.assert_close(conv(x), ok.conv2d(x, W))
+    assert len(made) == allocations
+
+
 def test_workspace_limit_rules_algorithms_out_but_never_the_fallback():
-    needed = explain(128, 52).candidates["winograd"]
-    assert explain(128, 52, workspace_limit=needed).prepared == "winograd"
-    assert explain(128, 52, workspace_limit=needed - 1).prepared != "winograd"
-    assert list(explain(128, 52, workspace_limit=0).candidates) == ["direct"]
+    needed = explain(256, 26).candidates["winograd"]
+    assert explain(256, 26, workspace_limit=needed).prepared == "winograd"
+    assert explain(256, 26, workspace_limit=needed - 1).prepared != "winograd"
+    assert list(explain(256, 26, workspace_limit=0).candidates) == ["direct"]
 
 
 def test_torchs_public_path_takes_over_when_its_private_calls_break(monkeypatch):
@@ -185,7 +213,8 @@ def test_empty_arrays_give_empty_results_or_the_bias():
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "margin"), [("direct", 0), ("im2col", 0), ("winograd2", 1), ("winograd", 3)]
+    ("algorithm", "margin"),
+    [("direct", 0), ("im2col", 0), ("winograd2", 1), ("winograd", 3), ("winograd6", 5)],
 )
 @pytest.mark.parametrize("poison", [np.nan, np.inf])
 def test_a_value_that_is_not_finite_spoils_its_windows_and_at_most_their_tiles(algorithm, margin, poison):

@@ -69,7 +69,9 @@ def test_values_outside_a_domain_follow_ieee_without_a_warning(device):
     assert ok.cosh(x)[3] == math.inf
 
 
-@pytest.mark.parametrize("shape", [(), (1,), (6,), (3, 1, 1), (2, 3, 6, 6)])
+@pytest.mark.parametrize(
+    "shape", [(), (1,), (6,), (3, 1, 1), (3, 1, 6), (2, 1, 1, 6), (1, 1, 1, 1), (2, 3, 6, 6)]
+)
 def test_prelu_broadcasts_its_slopes(shape):
     alpha = normal(*shape, seed=1)
     assert_close(ok.prelu(X, alpha), np.where(wide(X) > 0, wide(X), wide(X) * wide(alpha)), X.dtype)
@@ -142,9 +144,27 @@ def test_pooling_strides_by_its_kernel_keeps_nan_and_takes_an_empty_batch(operat
     assert operator(x[:0], 2, padding=1).shape == (0, 1, 2, 3)
 
 
-@dtypes
 @pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
-def test_batch_norm_matches_its_formula(dtype, layout, device):
+@pytest.mark.parametrize("kernel", [3, 4, 8])
+def test_pooling_over_long_rows_matches_the_reference(kernel, layout):
+    x = normal(1, 2, 9, 1030)
+    for operator, reduce in [(ok.max_pool2d, np.max), (ok.min_pool2d, np.min), (ok.avg_pool2d, np.mean)]:
+        y = operator(in_layout(x, layout), kernel, padding=1, layout=layout)
+        expected = pool(wide(x), (kernel,) * 2, (kernel,) * 2, (1,) * 4, reduce)
+        assert_close(y.permute(0, 3, 1, 2) if layout == "NHWC" else y, expected, x.dtype)
+
+
+def test_options_that_were_accepted_do_not_let_their_equals_through():
+    ok.max_pool2d(X, (2, 1))
+    for kernel in (2.0, 1), (2, True):
+        with pytest.raises(ok.ArgumentError, match="kernel"):
+            ok.max_pool2d(X, kernel)
+
+
+@dtypes
+@pytest.mark.parametrize(("layout", "many"), [("NCHW", 1000), ("NHWC", 1000), ("NHWC", 1)])
+def test_batch_norm_matches_its_formula(dtype, layout, many, device, monkeypatch):
+    monkeypatch.setattr("opkernels._normalization._MANY", many)
     x, vectors = X.to(device, dtype), [normal(3, seed=seed).abs().to(device, dtype) for seed in range(4)]
     mean, variance, scale, offset = (wide(v)[:, None, None] for v in vectors)
     expected = (wide(x) - mean) / np.sqrt(variance + 0.1) * scale + offset
