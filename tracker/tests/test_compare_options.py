@@ -193,3 +193,10 @@ def test_benchmarks_hit_at_the_same_parameter_values_are_one_cause():
     ]
     found = [(cause.scope.title, cause.scope.where) for cause in causes.group(cases, Verdict.SLOWER)]
     assert found == [("conv.time_a, video.time_b", "float16"), ("pool.time_c", "int8")]
+
+
+def test_the_latest_comparison_can_be_shown_again_without_measuring(grid):
+    first = grid.abreast("compare", "--python", "same", "-b", "channels=64")
+    again = grid.abreast("merge", ".asv/env/abreast/last.json")
+    assert (first.returncode, again.returncode) == (1, 1)
+    assert again.stdout.splitlines()[:4] == first.stdout.splitlines()[:4]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -60,6 +61,9 @@ def compare(
         report = accepted.apply(report, project)
     except AbreastError as error:
         report = report.model_copy(update={"error": report.error or str(error)})
+    if report.cases:
+        with suppress(AbreastError):  # A convenience must not cost the verdict.
+            store.save_report(report, project.cache / "last.json")
     given = [
         word for pair in (("--python", python), ("--config", config)) if pair[1] for word in map(str, pair)
     ]

@@ -40,6 +40,9 @@ def show(report: Report, every_case: bool = False, options: Sequence[str] = ()) 
             for line in _body(report, cause, None if every_case else _MOST_ROWS, options):
                 say(f"  {line}")
     say()
+    if len(report.cases) > _MOST_ROWS:  # The top may have scrolled out of sight.
+        for cause in causes.group(report.cases, Verdict.SLOWER)[:_MOST_ROWS]:
+            say(words.finding(cause), _STYLES[Verdict.SLOWER])
     for line in filter(None, [words.tally(report), words.provenance(report), *report.notes]):
         say(line)
 
