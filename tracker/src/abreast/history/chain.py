@@ -8,8 +8,8 @@ import numpy as np
 
 from abreast.history.markers import workload_changes
 from abreast.history.model import Floats
+from abreast.history.robust import QUIETEST
 from abreast.history.samples import BASE, CODE, HEAD, HIGH, LOW, RATIO, VERDICT, Sample
-from abreast.history.steps import QUIETEST
 from abreast.history.table import Table, Z
 from abreast.model import Verdict
 

@@ -10,7 +10,7 @@ from abreast.history.latest import latest
 from abreast.history.markers import runner_changes, runner_marker
 from abreast.history.model import Floats, Line, Marker, MarkerKind, Series
 from abreast.history.paired import analyse_paired
-from abreast.history.runner_effect import column_medians
+from abreast.history.robust import column_medians
 from abreast.history.samples import Sample
 from abreast.history.table import Findings, Table, Z
 from abreast.history.unpaired import analyse_unpaired

@@ -9,8 +9,8 @@ from scipy import ndimage
 
 from abreast.history.chain import Chain
 from abreast.history.model import Floats
+from abreast.history.ramp import best_ramp
 from abreast.history.samples import BASE, HEAD, HIGH, LOW, RATIO, Indices, Sample
-from abreast.history.steps import best_ramp
 from abreast.history.table import Change, Findings, Table
 from abreast.model import Verdict
 
@@ -136,10 +136,10 @@ def _drifts(
     if len(scores) >= 20:  # The runs' own intervals may be wider or narrower than their real scatter.
         bar *= float(np.clip(np.quantile(np.abs(scores - np.median(scores)), 0.9) / 1.645, 0.5, 3))
     for i, j in _swings(track, calm, smallest, bar):
-        first, last, _, drift, _, _ = best_ramp(rest[i : j + 1], 0, j - i)  # Without the swing's flat ends.
-        if abs(drift) < smallest:
+        ramp = best_ramp(rest[i : j + 1], 0, j - i)  # Without the swing's flat ends.
+        if abs(ramp.size) < smallest:
             continue
-        i, j = i + first, i + last
+        i, j, drift = i + ramp.first, i + ramp.last, ramp.size
         jumps = np.diff(rest[i : j + 1]) / drift
         k = i + 1 + int(jumps.argmax())
         if jumps.max() > 0.7:  # One step after all: across a gap, or in a run that could not decide.

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abreast.history.model import Floats
+from abreast.history.robust import spread
 from abreast.history.samples import Indices
-from abreast.history.steps import Step, find_steps, fit, spread
+from abreast.history.steps import Step, find_steps, fit
 
 _REACH = 100
 """How many cases on each side are tried as peers. Trying all would cost the square of their number."""

@@ -7,7 +7,8 @@ cases, each with one strength for each run. The code's steps are what those patt
 import numpy as np
 
 from abreast.history.model import Floats
-from abreast.history.steps import SHORTEST, Step, find_steps, fit, shift, spread
+from abreast.history.robust import column_medians, shift, spread
+from abreast.history.steps import SHORTEST, Step, find_steps, fit
 
 FEWEST_BENCHMARKS = 4
 _MOST_PATTERNS = 5
@@ -32,14 +33,6 @@ def runner_effect(logs: Floats, votes: Floats, smallest: float) -> Floats:
             rows = np.flatnonzero(~np.isnan(logs[:, column]))
             code[rows, column] = fit(found, len(rows))
     return _project(logs - code, effect, votes, count)[0]
-
-
-def column_medians(table: Floats) -> Floats:
-    """NaN, without numpy's warning, for a column that has no value."""
-    medians, some = np.full(table.shape[1], np.nan), ~np.isnan(table).all(axis=0)
-    if some.any():
-        medians[some] = np.nanmedian(table[:, some], axis=0)
-    return medians
 
 
 def _all_steps(table: Floats, smallest: float) -> list[list[Step]]:

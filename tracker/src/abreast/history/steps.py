@@ -5,22 +5,20 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage, special
 
 from abreast.history.model import Floats
+from abreast.history.ramp import best_ramp
+from abreast.history.robust import level, level_error, middle, separation, shift, sketch, spread
 
 SHORTEST = 3
 """Fewer runs than this at a new level are outliers."""
-QUIETEST = 1e-4
 _CHANCE = 2e-7
 """For one step at one place. A history offers tens of thousands of places."""
-_RANK_SCORE = 4.5
 _CONFIRMS = 3.0
 """In standard errors, for a step whose place is given."""
 _PLAUSIBLE = 4.0
 """How much lower the log likelihood of another place may be, for it still to be a suspect."""
-_SKETCH = 64
 _RAMP_GAIN = 14.0
 
 
@@ -46,34 +44,13 @@ class Step:
         return self.after - self.before > 1
 
 
-def spread(series: Floats) -> float:
-    """The noise of one value, from neighbours' differences, so that steps hardly count."""
-    if len(series) < 2:
-        return QUIETEST
-    return max(QUIETEST, float(np.quantile(np.abs(np.diff(series)), 0.68)) / math.sqrt(2))
-
-
-def shift(left: Floats, right: Floats) -> tuple[float, float]:
-    """The Hodges-Lehmann difference and its standard error, which stay sharp in noise of several modes."""
-    differences = np.sort(np.subtract.outer(_sketch(right), _sketch(left)), axis=None)
-    reach = min(0.5, 2 * math.sqrt((len(left) + len(right) + 1) / (12 * len(left) * len(right))))
-    low, high = (differences[round((0.5 + side) * (len(differences) - 1))] for side in (-reach, reach))
-    return _middle(differences), max(QUIETEST, float(high - low) / 4)
-
-
-def _sketch(values: Floats) -> Floats:
-    """Evenly spaced quantiles, so that work on all pairs stays linear."""
-    count = min(_SKETCH, len(values))
-    return np.sort(values)[(2 * np.arange(count) + 1) * len(values) // (2 * count)]
-
-
 class _View:
     """A series with its noise, and a copy whose outliers are pulled in."""
 
     def __init__(self, series: Floats) -> None:
         self.series, self.noise = series, spread(series)
-        middle = ndimage.median_filter(series, 2 * SHORTEST - 1, mode="mirror")
-        self.calm = series.clip(middle - 2 * self.noise, middle + 2 * self.noise)
+        usual = ndimage.median_filter(series, 2 * SHORTEST - 1, mode="mirror")
+        self.calm = series.clip(usual - 2 * self.noise, usual + 2 * self.noise)
 
     def best_cut(self, start: int, end: int) -> int:
         part, places = self.calm[start:end], np.arange(SHORTEST, end - start - SHORTEST + 1)
@@ -83,16 +60,16 @@ class _View:
     def step(self, start: int, cut: int, end: int) -> tuple[float, float]:
         """Its size and standard error."""
         left, right = self.series[start:cut], self.series[cut:end]
-        size = _level(right, self.noise) - _level(left, self.noise)
+        size = level(right, self.noise) - level(left, self.noise)
         # Clipping no closer than the step keeps a second mode of that size in the error.
-        return size, _error(left, right, self.noise, max(2 * self.noise, abs(size)))
+        return size, level_error(left, right, self.noise, max(2 * self.noise, abs(size)))
 
     def strength(self, start: int, cut: int, end: int, smallest: float) -> float:
         """1 is enough to believe in the step."""
         size, error = self.step(start, cut, end)
         needed = min(7.0, -float(special.stdtrit(end - start - 2, _CHANCE)))
         score = abs(size) / max(error * needed, smallest)
-        return score if score < 1 else min(score, _separation(self.series[start:cut], self.series[cut:end]))
+        return score if score < 1 else min(score, separation(self.series[start:cut], self.series[cut:end]))
 
 
 def find_steps(
@@ -187,51 +164,16 @@ def _prune(own: _View, quiet: _View | None, cuts: list[int], smallest: float) ->
     return [view for _, view in judged]
 
 
-def _error(left: Floats, right: Floats, noise: float, reach: float) -> float:
-    """The standard error of the difference of two levels, with outliers pulled in to `reach`."""
-    sides = [(side - _middle(side)).clip(-reach, reach) for side in (left, right)]
-    rest = np.concatenate([side - side.sum() / len(side) for side in sides])
-    variance = max(float(rest @ rest) / (len(rest) - 2), (noise / 2) ** 2)
-    # Runs that resemble their neighbours carry less evidence than their number suggests.
-    alike = min(max(float(rest[1:] @ rest[:-1]) / len(rest) / variance, 0), 0.6)
-    return math.sqrt(variance * (1 + alike) / (1 - alike) * (1 / len(left) + 1 / len(right)))
-
-
-def _middle(values: Floats) -> float:
-    ordered = np.sort(values)  # On short arrays, several times quicker than np.median.
-    return float(ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
-
-
-def _level(values: Floats, noise: float) -> float:
-    centre = _middle(values)
-    return float(values.clip(centre - 2 * noise, centre + 2 * noise).sum()) / len(values)
-
-
-def _separation(left: Floats, right: Floats) -> float:
-    """A rank test, which holds for any shape of noise. 1 is enough, or nearly all that these counts allow."""
-    both = np.concatenate([left, right])
-    ordered, count = np.sort(both), len(both)
-    ranks = (np.searchsorted(ordered, both, "left") + np.searchsorted(ordered, both, "right") + 1) / 2
-    scores = special.ndtri(ranks / (count + 1))
-    scores -= scores.mean()
-    scale = float(scores.std()) * math.sqrt(len(left) * len(right) / (count - 1))
-    if scale < QUIETEST:
-        return 0.0
-    found = float(scores[: len(left)].sum())
-    most = abs(float(np.sort(scores)[:: 1 if found < 0 else -1][: len(left)].sum()))
-    return abs(found) / min(_RANK_SCORE * scale, 0.9 * most)
-
-
 def _locate(own: _View, witness: _View, start: int, cut: int, end: int) -> Step:
     """Places a step by the likelihood of the noise as it really is, with its outliers and modes."""
     values = witness.series[start:end]
-    old, new = (_level(side, witness.noise) for side in np.split(values, [cut - start]))
+    old, new = (level(side, witness.noise) for side in np.split(values, [cut - start]))
     rest = values - np.where(np.arange(start, end) < cut, old, new)
-    kernels = _sketch(rest)
-    width = max(witness.noise, _middle(np.abs(rest))) * len(rest) ** -0.2
+    kernels = sketch(rest)
+    width = max(witness.noise, middle(np.abs(rest))) * len(rest) ** -0.2
 
-    def likelihood(level: float) -> Floats:
-        bell = 1 / (1 + ((values[:, None] - level - kernels) / width) ** 2 / 3)  # Student's t, 3 degrees.
+    def likelihood(centre: float) -> Floats:
+        bell = 1 / (1 + ((values[:, None] - centre - kernels) / width) ** 2 / 3)  # Student's t, 3 degrees.
         return np.asarray(np.log((bell * bell).sum(axis=1)))
 
     places = np.arange(start + SHORTEST, end - SHORTEST + 1)
@@ -241,9 +183,9 @@ def _locate(own: _View, witness: _View, start: int, cut: int, end: int) -> Step:
     near = places[fits >= fits.max() - _PLAUSIBLE]
     window = min(cut, int(near[0])), max(cut, int(near[-1]))
     left, right = own.series[start:cut], own.series[cut:end]
-    old = _level(left, own.noise)
+    old = level(left, own.noise)
     if witness is own:
-        size, error = _level(right, own.noise) - old, _error(left, right, own.noise, 4 * own.noise)
+        size, error = level(right, own.noise) - old, level_error(left, right, own.noise, 4 * own.noise)
     else:
         size, error = shift(left, right)
     return Step(cut - 1, cut, old, old + size, error, window)
@@ -270,30 +212,3 @@ def _with_ramps(series: Floats, steps: list[Step], cuts: list[int], noise: float
         steps[big],
         *_with_ramps(series, steps[big + 1 :], cuts[big + 1 :], noise),
     ]
-
-
-def best_ramp(series: Floats, first: int, last: int) -> tuple[int, int, float, float, float, float]:
-    """The best flat, sloped, flat line near those corners.
-
-    Returns its corners, its old level, its size, its squared error, and the size's variance for unit noise.
-    """
-    count, centred = len(series), series - series.mean()
-    sums = np.concatenate([[0], np.cumsum(centred)])
-    moments = np.concatenate([[0], np.cumsum(centred * np.arange(count))])
-
-    def explained(a: NDArray[np.intp] | int, b: NDArray[np.intp] | int) -> tuple[Floats, Floats, Floats]:
-        width = np.subtract(b, a, dtype=float)
-        cross = (moments[b] - moments[a] - a * (sums[b] - sums[a])) / width - sums[b]
-        total = (width - 1) / 2 + count - b
-        square = (width - 1) * (2 * width - 1) / (6 * width) + count - b - total**2 / count
-        return cross**2 / square, cross / square, total / count
-
-    for _ in range(12):
-        corners = first, last
-        first = int(explained(np.arange(last), last)[0].argmax())
-        last = first + 1 + int(explained(first, np.arange(first + 1, count))[0].argmax())
-        if corners == (first, last):
-            break
-    gain, size, share = map(float, explained(first, last))
-    old = float(series.mean()) - size * share
-    return first, last, old, size, float(centred @ centred) - gain, size**2 / gain

@@ -10,9 +10,10 @@ import numpy as np
 from abreast.history.markers import runner_changes, workload_changes
 from abreast.history.model import Floats, Marker, MarkerKind
 from abreast.history.peers import steps_by_case
+from abreast.history.robust import spread
 from abreast.history.runner_effect import runner_effect
 from abreast.history.samples import HEAD, Indices, Sample
-from abreast.history.steps import SHORTEST, Step, find_steps, fit, spread
+from abreast.history.steps import SHORTEST, Step, find_steps, fit
 from abreast.history.table import Change, Findings, Table, Z
 from abreast.model import Verdict
 
