@@ -15,6 +15,7 @@ from multiprocessing.reduction import recv_handle
 from typing import Any
 
 _LONGEST_LOG = 1 << 20
+_TROUBLES = {"SkipNotImplemented": "skip", "ForeignImportError": "foreign"}
 
 
 class ForeignImportError(BaseException):
@@ -58,14 +59,10 @@ class Server:
         except BaseException as error:
             frames = [f for f in traceback.extract_tb(error.__traceback__) if _is_users(f.filename)]
             last = traceback.format_exception_only(type(error), error)
-            skipped = type(error).__name__ == "SkipNotImplemented"
+            trouble = _TROUBLES.get(type(error).__name__, "error")
             return {
-                "trouble": "skip"
-                if skipped
-                else "foreign"
-                if isinstance(error, ForeignImportError)
-                else "error",
-                "reason": str(error) if skipped else f"{type(error).__name__}: {error}",
+                "trouble": trouble,
+                "reason": str(error) if trouble == "skip" else f"{type(error).__name__}: {error}",
                 "detail": "".join(
                     ["Traceback (most recent call last):\n", *traceback.format_list(frames), *last]
                 ),

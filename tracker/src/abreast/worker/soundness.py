@@ -6,20 +6,15 @@ import contextlib
 import hashlib
 import inspect
 import math
-import os
 import pickle
 import random
 import sys
-import threading
 import time
-from collections.abc import Callable, Iterator
-from multiprocessing.process import BaseProcess
-from pathlib import Path
 from typing import Any
 
 from asv_runner.benchmarks.peakmem import PeakMemBenchmark
 
-from . import discovery, imports, inputs, running
+from . import discovery, imports, inputs, running, threads
 from .fingerprint import fingerprint
 
 _MOST_CALLS = 200
@@ -34,7 +29,7 @@ def first_call() -> dict[str, Any]:
     global _watch
     subject, seen = running.subject, dict[str, Any]()
     generators = _random_states()
-    with _counting_threads() as started:
+    with threads.counting() as started:
         if subject.raw:
             subject.time(1)
         elif subject.timed or isinstance(subject.benchmark, PeakMemBenchmark):
@@ -48,8 +43,8 @@ def first_call() -> dict[str, Any]:
     seen["draws"] = {
         name: state for name, state in _random_states().items() if generators.get(name, state) != state
     }
-    seen["threads"] = {"threads or processes that it starts": started[0], **_pool_sizes()}
-    seen["cores"] = _cores()
+    seen["threads"] = {"threads or processes that it starts": started[0], **threads.pool_sizes()}
+    seen["cores"] = threads.cores()
     return seen
 
 
@@ -201,52 +196,3 @@ def _random_states() -> dict[str, str]:
 def _cuda() -> Any:
     torch = sys.modules.get("torch")
     return torch.cuda if torch and torch.cuda.is_initialized() else None
-
-
-@contextlib.contextmanager
-def _counting_threads() -> Iterator[list[int]]:
-    """The most that were started and not yet joined. How many are alive at once would depend on luck."""
-    running_now, most = set[int](), [0]
-
-    def counted(method: Callable[..., Any], note: Callable[[int], None]) -> Callable[..., Any]:
-        def wrapper(self: Any, *args: Any, **options: Any) -> Any:
-            if not (isinstance(self, threading.Thread) and _is_housekeeping(self)):
-                note(id(self))
-                most[0] = max(most[0], len(running_now))
-            return method(self, *args, **options)
-
-        return wrapper
-
-    hooks = [("start", running_now.add), ("join", running_now.discard)]
-    originals = [
-        (kind, name, getattr(kind, name), note)
-        for kind in (threading.Thread, BaseProcess)
-        for name, note in hooks
-    ]
-    for kind, name, method, note in originals:
-        setattr(kind, name, counted(method, note))
-    try:
-        yield most
-    finally:
-        for kind, name, method, _ in originals:
-            setattr(kind, name, method)
-
-
-def _is_housekeeping(thread: threading.Thread) -> bool:
-    """Such as the threads that feed a pool of processes, which mostly wait."""
-    return thread.daemon or type(thread).__module__ == "concurrent.futures.process"
-
-
-def _pool_sizes() -> dict[str, int]:
-    if torch := sys.modules.get("torch"):
-        return {"threads in torch's pool": torch.get_num_threads()}
-    count = os.environ.get("OMP_NUM_THREADS", "")
-    return {"threads in OMP_NUM_THREADS": int(count)} if count.isdecimal() else {}
-
-
-def _cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with contextlib.suppress(OSError, ValueError):  # A container's quota, where there is one.
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_bytes().split())
-        return min(cores, math.ceil(quota / period))
-    return cores
