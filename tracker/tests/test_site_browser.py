@@ -16,7 +16,7 @@ from site_history import CONV, NEW_RUNNER, POOL, RELU, SLOWED, publish
 from abreast import words
 from abreast.git import Repository
 from abreast.model import Benchmark
-from abreast.render.site import links
+from abreast.render.site import links, overview
 
 VIEWS = [links.benchmark(CONV, {"view": view}) for view in ("history", "scaling", "heat", "ratios", "source")]
 PAGES = ["index.html", "events.html", "benchmarks.html", "compare.html", "search.html#q=conv", *VIEWS]
@@ -247,5 +247,12 @@ def test_scripts_word_numbers_as_the_other_reports_do(page, box):
         values = [0, 0.00099996, 0.0123, 1, 99.96, 1234.6, -2.2e6]
         found = page.evaluate("([values, unit]) => values.map((v) => quantity(v, unit))", [values, unit])
         assert found == [words.quantity(value, unit) for value in values]
-    ratios = [0.5, 0.958, 1, 1.0996, 1.352, 12.54]
+    ratios = [0.5, 0.958, 1, 1.0996, 1.352, 12.54, 1234.5]
     assert page.evaluate("(ratios) => ratios.map(percent)", ratios) == list(map(words.percent, ratios))
+
+
+def test_scripts_work_out_an_interval_as_the_first_page_does(page, box):
+    visit(page, box, "compare.html")
+    after, before = overview.Point(3.0, 2.9, 3.6), overview.Point(2.0, 1.5, 2.2)
+    found = page.evaluate("(points) => ratioOf(...points)", [after._asdict(), before._asdict()])
+    assert (found["low"], found["high"]) == pytest.approx(overview.ratio_bounds(after, before))

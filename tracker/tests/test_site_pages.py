@@ -22,6 +22,7 @@ from abreast.cli.history import load_history
 from abreast.cli.main import application
 from abreast.model import Benchmark, Outcome, Verdict
 from abreast.render.health import health
+from abreast.render.history_text import history_text
 from abreast.render.site import links
 from abreast.render.site.pages import write_site
 
@@ -106,6 +107,25 @@ def test_the_accept_command_accepts_the_event_and_its_reason_is_shown(tmp_path, 
     page = text(box.site / "index.html")
     assert "main: no open regression" in page
     assert "Accepted: Accuracy <matters>" in page
+
+
+@pytest.mark.parametrize("largest", [3.0, 1.2])
+def test_an_event_names_its_largest_change_where_the_median_would_hide_it(tmp_path, largest):
+    box = made.project(
+        tmp_path,
+        3,
+        benchmarks={POOL: Benchmark(params={"n": ["1", "2", "3"]})},
+        truth=lambda name, params, index: 1.0 if index < 2 else largest if params["n"] == "3" else 1.2,
+    )
+    publish(box)
+    printed = history_text(load_history(None, box.root / "asv.conf.json"))
+    headline = next(line for line in printed.splitlines() if line.startswith("OPEN"))
+    said = [
+        re.search(r"\+2\d% .* 3 cases  up to \+\d{3}%", headline),
+        re.search(rf"Up to \+\d{{3}}%, in {POOL}\(n=3\)", text(box.site / "index.html")),
+        re.search(r", up to \+\d{3}%</title>", (box.site / "feed.xml").read_text(encoding="utf-8")),
+    ]
+    assert all(said) if largest > 1.2 else "up to" not in (headline + text(box.site / "index.html")).lower()
 
 
 def test_creep_is_one_entry(tmp_path):
@@ -202,7 +222,7 @@ def test_the_first_page_stays_small_with_many_events_and_long_texts(tmp_path):
     history = load_history(None, box.root / "asv.conf.json")
     events = [*history.events]
     events += [dataclasses.replace(events[0], cases=events[0].cases[:1])] * 160
-    write_site(dataclasses.replace(history, merged=events), tmp_path / "site")
+    write_site(dataclasses.replace(history, events=events), tmp_path / "site")
     page = (tmp_path / "site/index.html").read_text(encoding="utf-8")
     loaded = [tmp_path / "site" / name for name in re.findall(r'(?:src|href)="([^"?]*)\?', page)]
     assert len(page.encode()) + sum(path.stat().st_size for path in loaded) < 250_000

@@ -3,10 +3,9 @@
 import math
 import shlex
 from collections.abc import Sequence
-from typing import Protocol
 
 from abreast.causes import Cause
-from abreast.model import DEFAULT_THRESHOLD, Comparison, Hotspot, Outcome, Report, Verdict
+from abreast.model import DEFAULT_THRESHOLD, Comparison, Hotspot, Machine, Outcome, Report, Revision, Verdict
 
 _SCALES = {
     "seconds": [(1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns")],
@@ -28,24 +27,41 @@ def quantity(value: float | None, unit: str) -> str:
 def percent(ratio: float) -> str:
     """Such as "+35%", "-4.2%" or "12.5x"."""
     if ratio >= 10:
-        return f"{ratio:.3g}x"
+        rounded = float(f"{ratio:.3g}")  # Printed directly, 1000 would be "1e+03".
+        return f"{rounded:.15g}x"
     return f"{ratio - 1:+.{1 if abs(ratio - 1) < 0.0995 else 0}%}"
 
 
-def interval(ratio: float, low: float | None, high: float | None) -> str:
-    """Such as "+35% (+32% to +38%)"."""
-    if low is None or high is None:
-        return f"{percent(ratio)} (no interval)"
-    return f"{percent(ratio)} ({percent(low)} to {percent(high)})"
+def setting(fraction: float) -> str:
+    """A threshold as people type it, such as "3%"."""
+    return f"{fraction * 100:g}%"
+
+
+def difference(value: float, unit: str) -> str:
+    """Such as "+3.00 ms"."""
+    return ("+" if value >= 0 else "") + quantity(value, unit)
+
+
+def size(outcome: Outcome, unit: str) -> str:
+    """The ratio as a percentage, or the difference where there is no ratio."""
+    if outcome.ratio is not None:
+        return percent(outcome.ratio)
+    if outcome.base is None or outcome.head is None:
+        return ""
+    return difference(outcome.head - outcome.base, unit)
+
+
+def interval(ratio: float | None, low: float | None, high: float | None) -> str:
+    """Such as "+32% to +38%". Empty where there is no ratio."""
+    if ratio is None:
+        return ""
+    return "no interval" if low is None or high is None else f"{percent(low)} to {percent(high)}"
 
 
 def change(outcome: Outcome, unit: str) -> str:
-    """The ratio with its interval, or the difference where there is no ratio."""
-    if outcome.ratio is not None:
-        return interval(outcome.ratio, outcome.low, outcome.high)
-    if outcome.base is None or outcome.head is None:
-        return ""
-    return ("+" if outcome.head >= outcome.base else "") + quantity(outcome.head - outcome.base, unit)
+    """Such as "+35% (+32% to +38%)"."""
+    bounds = interval(outcome.ratio, outcome.low, outcome.high)
+    return size(outcome, unit) + (f" ({bounds})" if bounds else "")
 
 
 def before_after(outcome: Outcome, unit: str) -> str:
@@ -95,28 +111,28 @@ def headline(report: Report) -> str:
     ]
     compared = len(report.having(Verdict.NEW, Verdict.REMOVED, Verdict.SKIPPED)) < max(1, len(report.cases))
     start = "No regression found" if compared else "Nothing was compared"
-    return "; ".join(
-        [
-            start,
-            *(f"{plural(n, 'case')} {words}" for n, words in rest if n),
-        ]
-    )
+    return "; ".join([start, *(f"{plural(n, 'case')} {words}" for n, words in rest if n)])
 
 
 def tally(report: Report) -> str:
     """Such as "1 inconclusive, 51 unchanged (within 3%)"."""
-    within = {Verdict.UNCHANGED: f" (within {report.threshold * 100:g}%)"}
+    within = {Verdict.UNCHANGED: f" (within {setting(report.threshold)})"}
     counts = {verdict: len(report.having(verdict)) for verdict in Verdict}
     return ", ".join(f"{n} {verdict}{within.get(verdict, '')}" for verdict, n in counts.items() if n)
 
 
+def sides(base: Revision | None, head: Revision | None) -> str:
+    return " against ".join(r.short + (f" ({r.label})" if r.label else "") for r in (base, head) if r)
+
+
+def hardware(machine: Machine) -> str:
+    return f"{machine.cpu}, {plural(machine.cores, 'core')}"
+
+
 def provenance(report: Report) -> str:
     """Which revisions were compared, and on what."""
-    sides = [r.short + (f" ({r.label})" if r.label else "") for r in (report.base, report.head) if r]
-    hardware = dict.fromkeys(f"{machine.cpu}, {plural(machine.cores, 'core')}" for machine in report.machines)
-    return ", ".join(
-        filter(None, [" against ".join(sides), "paired" if hardware else "", "; ".join(hardware)])
-    )
+    machines = "; ".join(dict.fromkeys(map(hardware, report.machines)))
+    return ", ".join(filter(None, [sides(report.base, report.head), "paired" if machines else "", machines]))
 
 
 def hotspot(spot: Hotspot) -> str:
@@ -139,24 +155,11 @@ def revisions(report: Report) -> list[str]:
 
 
 def reproduce(report: Report, patterns: Sequence[str], options: Sequence[str] = ()) -> str:
-    threshold = (
-        [] if report.threshold == DEFAULT_THRESHOLD else ["--threshold", f"{report.threshold * 100:g}%"]
-    )
+    threshold = [] if report.threshold == DEFAULT_THRESHOLD else ["--threshold", setting(report.threshold)]
     return command("compare", [*revisions(report), *threshold, *options], patterns)
 
 
-class Change(Protocol):
-    @property
-    def severity(self) -> float: ...
-    @property
-    def low(self) -> float | None: ...
-    @property
-    def high(self) -> float | None: ...
-    @property
-    def higher_is_better(self) -> bool: ...
-
-
-def accept_command(patterns: Sequence[str], cases: Sequence[Change], options: Sequence[str] = ()) -> str:
+def accept_command(patterns: Sequence[str], cases: Sequence[Comparison], options: Sequence[str] = ()) -> str:
     """Its bound is a round percentage past every interval, so that measuring again stays under it."""
     worst = max(max(c.severity, 1 / (c.low or 1) if c.higher_is_better else c.high or 1) for c in cases)
     bound = 5 * math.floor((min(worst, 1e9) - 1) * 20 + 1.2)

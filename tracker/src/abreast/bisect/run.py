@@ -92,7 +92,7 @@ def _no_slowdown(ends: Probe, case: str, unit: str, threshold: float) -> str:
         return f"{case} is better at BAD than at GOOD: {figures}.\nThere is no slowdown to search for."
     if ends.verdict is Verdict.UNCHANGED:
         return (
-            f"the ends do not differ: {case} is within {threshold * 100:g}% at both: {figures}.\n"
+            f"the ends do not differ: {case} is within {words.setting(threshold)} at both: {figures}.\n"
             "Check the commits and the case, or look for a smaller change with --threshold."
         )
     return (

@@ -14,7 +14,8 @@ from abreast.cli.options import ConfigOption, JsonOption, ResultsOption
 from abreast.errors import AbreastError
 from abreast.history.model import Commit, History
 from abreast.project import Project
-from abreast.render.history_text import history_json, history_text
+from abreast.render.history_json import history_json
+from abreast.render.history_text import history_text
 
 
 def history(

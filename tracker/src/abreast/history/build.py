@@ -59,14 +59,15 @@ def build_history(
         lines.append(analyse(table, label, threshold, position, triage, catalog.retired))
     if catalog.retired:
         notes.append(f"Benchmarks that the suite no longer has get no events: {len(catalog.retired):,}.")
+    events = across_lines([event for line in lines for event in line.events], position, catalog.cases)
     return History(
         lines=lines,
+        events=sorted(events, key=lambda event: (not event.needs_attention, -position[event.commit])),
         threshold=threshold,
         commits=sorted({commit for line in lines for commit in line.commits}, key=lambda c: position[c.hash]),
         passed_over=passed_over,
         off_branch=len(measured - position.keys()),
         notes=notes + [note for line in lines for note in _too_short(line)],
-        merged=across_lines([event for line in lines for event in line.events], position, catalog.cases),
     )
 
 
@@ -85,6 +86,5 @@ def _too_short(line: Line) -> list[str]:
     if line.paired:
         return [] if len(line.commits) > 1 else [f"{line.label}: one commit is too few to show a change."]
     count = sum(0 < np.isfinite(series.values).sum() < 2 * SHORTEST for series in line.series)
-    return [f"{line.label}: cases with under {2 * SHORTEST} results, too few to judge: {count:,}."] * bool(
-        count
-    )
+    note = f"{line.label}: cases with under {2 * SHORTEST} results, too few to judge: {count:,}."
+    return [note] if count else []

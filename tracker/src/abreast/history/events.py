@@ -149,7 +149,7 @@ def across_lines(events: Sequence[Event], position: dict[str, int], among: Seque
     """One event where several lines, such as two versions of Python, saw the same cases move together."""
 
     def reach(event: Event) -> tuple[int, int]:
-        good, bad = event.suspects or (event.previous, event.commit)
+        good, bad = event.bounds
         return position[good], position[bad]
 
     merged: list[Event] = []

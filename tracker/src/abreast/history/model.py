@@ -72,7 +72,7 @@ class Event:
     cases: list[Comparison]
     """Largest change first. Each has `ratio`, `low`, `high`, `base`, `head` and `unit`.
 
-    `ratio` is absent only for values that can be zero or negative. `render.words.change` words both.
+    `ratio` is absent only for values that can be zero or negative. `words.change` words both.
     """
     scope: Scope
     line: str = ""
@@ -95,6 +95,24 @@ class Event:
     def typical(self) -> Comparison:
         """The median case: its ratio and interval stand for the event."""
         return self.cases[(len(self.cases) - 1) // 2]
+
+    @property
+    def extreme(self) -> Comparison | None:
+        """The largest change, where the typical case's interval does not cover it."""
+        largest, typical = self.cases[0], self.typical
+        low, high = typical.low or typical.ratio, typical.high or typical.ratio
+        if largest.ratio and low and high:
+            return None if low <= largest.ratio <= high else largest
+        return None if (largest.base, largest.head) == (typical.base, typical.head) else largest
+
+    @property
+    def bounds(self) -> tuple[str, str]:
+        """A commit that is surely before the change, and one that is surely after it."""
+        return self.suspects or (self.previous, self.commit)
+
+    @property
+    def needs_bisecting(self) -> bool:
+        return self.kind is Kind.REGRESSION and (self.span > 1 or self.suspects is not None)
 
     @property
     def needs_attention(self) -> bool:
@@ -174,6 +192,8 @@ class History:
     """The one with the newest commit first. Never empty."""
     commits: list[Commit]
     """Those of all lines, oldest first."""
+    events: list[Event]
+    """Those that need attention, then the rest, each newest first. What several lines saw is one event."""
     threshold: float = DEFAULT_THRESHOLD
     project: str = ""
     branch: str = ""
@@ -185,12 +205,3 @@ class History:
     """How many measured commits are not on the branch. Their files are kept, and left out here."""
     notes: list[str] = field(default_factory=list)
     """What else a reader should know, such as cases with too few runs to judge."""
-    merged: list[Event] | None = None
-    """The lines' events, with those that several lines saw joined. Read `events`."""
-
-    @property
-    def events(self) -> list[Event]:
-        """Of all lines: those that need attention, then the rest, each newest first."""
-        position = {commit.hash: index for index, commit in enumerate(self.commits)}
-        events = self.merged or [event for line in self.lines for event in line.events]
-        return sorted(events, key=lambda event: (not event.needs_attention, -position[event.commit]))

@@ -23,7 +23,7 @@ def show(checkup: Checkup, options: Sequence[str]) -> None:
     _skips(checkup.cases)
     _sensitivity([case for case in ran if not case.findings], checkup.threshold)
     say()
-    say(f"{checkup.revision.short}, {checkup.machine.cpu}, {words.plural(checkup.machine.cores, 'core')}")
+    say(f"{checkup.revision.short}, {words.hardware(checkup.machine)}")
 
 
 def _faults(cases: Sequence[Checked], options: Sequence[str]) -> None:
@@ -69,7 +69,7 @@ def _sensitivity(cases: Sequence[Checked], threshold: float) -> None:
         say(f"  {benchmark:{width}}  {span}" + ("  (noisy)" if max(values) > threshold else ""))
     if any(max(values) > threshold for values in sizes.values()):
         say(
-            f"Noisy is above the threshold of {threshold * 100:g}%, and is no fault. To see smaller changes, "
+            f"Noisy is above the threshold of {words.setting(threshold)}, and is no fault. To see smaller changes, "
             "use a quieter machine, or give `abreast compare` a larger --budget."
         )
     if missing := sum(case.detectable is None for case in cases):

@@ -31,7 +31,7 @@ def notes(found: Explanation) -> list[str]:
         Verdict.INCONCLUSIVE: "The sides may not differ, so the rows may be noise. A larger --budget can decide.",
         Verdict.WRONG: f"The sides give different answers: {found.case.reason}",
     }
-    sides = " against ".join(r.short + (f" ({r.label})" if r.label else "") for r in (found.base, found.head))
+    sides = words.sides(found.base, found.head)
     return [*filter(None, [advice.get(found.case.verdict), _shortfall(found)]), sides, *found.notes]
 
 
@@ -61,7 +61,7 @@ def tables(found: Explanation, most: int) -> list[Table]:
 
 
 def change(row: Row) -> str:
-    return ("+" if row.seconds >= 0 else "") + words.quantity(row.seconds, "seconds")
+    return words.difference(row.seconds, "seconds")
 
 
 def times(row: Row) -> str:

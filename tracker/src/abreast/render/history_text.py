@@ -1,8 +1,6 @@
-"""A history for the terminal, and as JSON."""
+"""A history for the terminal."""
 
-import json
 from collections.abc import Iterator
-from dataclasses import asdict
 
 from abreast import causes, words
 from abreast.history.model import Commit, Event, History, Kind, Line, MarkerKind, Status
@@ -43,57 +41,6 @@ def history_text(history: History, everything: bool = False) -> str:
         notes.append(f"Left out {words.plural(history.off_branch, 'commit')} not on {history.branch}.")
     blocks.append(notes)
     return "\n\n".join("\n".join(map(_printable, block)) for block in blocks if block)
-
-
-def history_json(history: History) -> str:
-    content = {
-        "format": 1,
-        "events": [
-            {
-                "kind": event.kind,
-                "status": event.status,
-                "commit": event.commit,
-                "previous": event.previous,
-                "suspects": event.suspects,
-                "recovered": event.recovered,
-                "reason": event.reason,
-                "lines": [event.line, *event.also],
-                "where": event.scope.where,
-                "cases": [
-                    case.model_dump(
-                        include={"benchmark", "params", "ratio", "low", "high", "base", "head", "unit"}
-                    )
-                    for case in event.cases
-                ],
-                "hotspots": [spot.model_dump() for spot in event.hotspots],
-            }
-            for event in history.events
-        ],
-        "lines": [
-            {
-                "label": line.label,
-                "paired": line.paired,
-                "machine": line.machine.model_dump(),
-                "commits": len(line.commits),
-                "markers": [asdict(marker) for marker in line.markers],
-                "latest": {
-                    "commit": line.latest.commit,
-                    "ran": line.latest.ran,
-                    "total": line.latest.total,
-                    "error": line.latest.error,
-                    "problems": [
-                        case.model_dump(include={"benchmark", "params", "verdict", "reason"})
-                        for case in line.latest.problems
-                    ],
-                },
-            }
-            for line in history.lines
-        ],
-        "passed_over": [asdict(file) for file in history.passed_over],
-        "off_branch": history.off_branch,
-        "notes": history.notes,
-    }
-    return json.dumps(content, indent=1, allow_nan=False) + "\n"
 
 
 def _printable(line: str) -> str:
@@ -148,6 +95,8 @@ def _event(
     parts = [subject, words.change(case, case.unit), event.scope.where]
     if len(event.cases) > 1:
         parts.append(words.plural(len(event.cases), "case"))
+    if event.extreme:
+        parts.append(f"up to {words.size(event.extreme, event.extreme.unit)}")
     lines = f" [{'; '.join([event.line, *event.also])}]" if several else ""
     yield f"{title:<11}{'  '.join(filter(None, parts))}{lines}"
     subject = f' "{commit.subject}"' if commit.subject else ""
@@ -170,10 +119,10 @@ def _event(
     yield from _more(len(event.cases) - len(shown), "other case", _INDENT + "  ")
     if not brief:
         yield from (f"{_INDENT}where the time went: {words.hotspot(spot)}" for spot in event.hotspots[:3])
-        sides = [side[:10] for side in event.suspects or (event.previous, event.commit)]
+        sides = [side[:10] for side in event.bounds]
         patterns = (
             event.scope.patterns if everything or len(event.scope.patterns) <= 8 else [event.cases[0].name]
         )
         yield f"{_INDENT}reproduce: {words.command('compare', sides, patterns)}"
-        if event.kind is Kind.REGRESSION and (event.span > 1 or event.suspects):
+        if event.needs_bisecting:
             yield f"{_INDENT}narrow down: {words.command('bisect', sides, [event.cases[0].name])}"

@@ -2,21 +2,13 @@
 
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
 from abreast.explain.model import Explanation
-from abreast.render import explanation
+from abreast.render import explanation, jinja
 
 _HERE = Path(__file__).parent
 
 
 def render(found: Explanation) -> str:
-    templates = Environment(
-        loader=FileSystemLoader([_HERE, _HERE.parent / "site" / "static"]),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = jinja.environment(_HERE, _HERE.parent / "site" / "static")
     frames = [frame.model_dump() for frame in found.frames]
     return templates.get_template("page.html").render(found=found, frames=frames, text=explanation)

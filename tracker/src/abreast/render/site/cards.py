@@ -28,8 +28,7 @@ class Card:
 
     @property
     def sides(self) -> list[str]:
-        """Commits that are surely before and after the change."""
-        return [links.short(side) for side in self.event.suspects or (self.event.previous, self.event.commit)]
+        return [links.short(side) for side in self.event.bounds]
 
     @property
     def tone(self) -> str:
@@ -63,7 +62,7 @@ class Card:
     @property
     def narrow(self) -> str | None:
         """The command that finds the commit, where the event has several to choose from."""
-        if self.event.kind is Kind.REGRESSION and (self.event.span > 1 or self.event.suspects):
+        if self.event.needs_bisecting:
             return words.command("bisect", self.sides, [self.event.cases[0].name])
         return None
 
@@ -91,7 +90,8 @@ def title(event: Event) -> str:
     where = f" for {event.scope.where}" if event.scope.where else ""
     others = len({case.benchmark for case in event.cases}) - 1
     name = event.typical.benchmark + (f" and {words.plural(others, 'other benchmark')}" if others else "")
-    return f"{name} {words.change(event.typical, event.typical.unit)}{where}"
+    extreme = f", up to {words.size(event.extreme, event.extreme.unit)}" if event.extreme else ""
+    return f"{name} {words.change(event.typical, event.typical.unit)}{where}{extreme}"
 
 
 def cards(history: History) -> list[Card]:

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,12 @@ from abreast import words
 from abreast.history.model import Commit, History, Line, Series
 from abreast.model import plain
 from abreast.render.site.sparkline import Sparkline, sparkline
+
+
+class Point(NamedTuple):
+    level: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,14 @@ def rows(history: History) -> list[Row]:
     return sorted(found.values(), key=lambda row: (not row.open_events, row.name))
 
 
+def ratio_bounds(after: Point, before: Point) -> tuple[float, float]:
+    """Their errors are taken as independent. static/change.js does the same for the commits a reader picks."""
+    down = math.hypot(math.log(after.level / after.low), math.log(before.high / before.level))
+    up = math.hypot(math.log(after.high / after.level), math.log(before.level / before.low))
+    ratio = after.level / before.level
+    return ratio * math.exp(-down), ratio * math.exp(up)
+
+
 def _movement(series: Series, line: Line, start: int, reference: Commit, threshold: float) -> Movement:
     known = np.flatnonzero(np.isfinite(series.level))
     if not len(known):
@@ -94,15 +109,13 @@ def _movement(series: Series, line: Line, start: int, reference: Commit, thresho
     since = None if line.commits[first].hash == reference.hash else line.commits[first]
     worse = (after > before) != series.benchmark.higher_is_better
     if before <= 0 or after <= 0:
-        change = ("+" if after >= before else "") + words.quantity(after - before, series.benchmark.unit)
+        change = words.difference(after - before, series.benchmark.unit)
         return Movement(series, after, change, "", -1.0, worse, since)
     ratio = after / before
     if not (series.low[first] > 0 and series.low[last] > 0):
         return Movement(series, after, words.percent(ratio), "no interval", -1.0, worse, since)
-    # The same sum as in static/change.js: the two commits' errors are taken as independent.
-    down = math.hypot(math.log(after / series.low[last]), math.log(series.high[first] / before))
-    up = math.hypot(math.log(series.high[last] / after), math.log(before / series.low[first]))
-    interval = f"{words.percent(ratio * math.exp(-down))} to {words.percent(ratio * math.exp(up))}"
-    distance = abs(math.log(ratio)) - (down if ratio > 1 else up)
+    low, high = ratio_bounds(*(Point(series.level[i], series.low[i], series.high[i]) for i in (last, first)))
+    interval = words.interval(ratio, low, high)
+    distance = math.log(low) if ratio > 1 else -math.log(high)
     distance = min(distance, abs(math.log(ratio)) - math.log1p(threshold))
     return Movement(series, after, words.percent(ratio), interval, distance, worse, since)

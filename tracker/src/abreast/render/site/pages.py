@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TextIO
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 from pygments import highlight  # type: ignore[import-untyped]
 from pygments.formatters.html import HtmlFormatter  # type: ignore[import-untyped]
@@ -18,6 +17,7 @@ from pygments.lexers.python import PythonLexer  # type: ignore[import-untyped]
 from abreast import words
 from abreast.history.model import History, Line, Series
 from abreast.model import plain
+from abreast.render import jinja
 from abreast.render.health import health
 from abreast.render.site import data, links, overview
 from abreast.render.site.cards import Card, cards
@@ -54,14 +54,7 @@ class _Site:
     def __init__(self, history: History, folder: Path) -> None:
         self.folder = folder
         self.published = datetime.now(UTC).replace(microsecond=0)
-        self.templates = Environment(
-            loader=FileSystemLoader(_HERE / "templates"),
-            autoescape=True,
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            auto_reload=False,
-        )
+        self.templates = jinja.environment(_HERE / "templates")
         self.templates.globals.update(
             history=history,
             project=history.project or "Performance",

@@ -1,7 +1,7 @@
 // The change between two points of a history. It is arithmetic on their bands, not a verdict.
 "use strict";
 
-/** The ratio of two points {level, low, high}. Their errors are taken as independent. */
+/** The ratio of two points {level, low, high}. Their errors are taken as independent, as in overview.py. */
 function ratioOf(after, before) {
   if (!(after.level > 0 && before.level > 0)) return null;
   const ratio = after.level / before.level;

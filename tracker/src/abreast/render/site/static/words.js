@@ -1,4 +1,4 @@
-// Numbers as render/words.py writes them.
+// Numbers as words.py writes them.
 "use strict";
 
 const SCALES = new Map([
