@@ -4,6 +4,8 @@ import importlib
 import signal
 import sys
 from collections.abc import Iterable
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
@@ -28,10 +30,28 @@ COMMANDS = {
 }
 
 
+def _show_version(asked: bool) -> None:
+    if not asked:
+        return
+    try:
+        print(f"abreast {metadata.version('abreast')}")
+    except metadata.PackageNotFoundError:
+        raise AbreastError("this copy is not installed, so it has no version. Install it with pip.") from None
+    raise typer.Exit
+
+
+def _common_options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version and exit."),
+    ] = False,
+) -> None:
+    """Paired benchmark comparisons and history for asv projects."""
+
+
 def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
-        help="Paired benchmark comparisons and history for asv projects.",
-        callback=lambda: None,  # Without one, a lone command would become the whole program.
+        callback=_common_options,
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
