@@ -4,32 +4,19 @@ import json
 from pathlib import Path
 
 import pytest
-import typer
+import yaml
+from public_surface import OUTPUTS, surface
+from typer.testing import CliRunner
 
 from abreast import accepted, store
 from abreast.cli.history import load_history
-from abreast.cli.main import application
+from abreast.cli.main import COMMANDS, application
 from abreast.model import Report, Run
 
-FORMAT_1 = Path(__file__).parent / "stored" / "format-1"
-
-MEASURING = "--bench -b --python --config"
-FLAGS = {
-    "compare": f"{MEASURING} --threshold --budget --shard --strict --if-affected --explain --all --json --markdown",
-    "merge": "--all --json --markdown",
-    "run": f"{MEASURING} --ratio --over --json",
-    "record": f"{MEASURING} --last --label --threshold --budget --explain --results",
-    "history": "--results --config --all --json",
-    "publish": "--results --config --output",
-    "explain": f"{MEASURING} --budget --json --html",
-    "bisect": f"{MEASURING} --threshold --budget --json",
-    "check": f"{MEASURING} --budget --json",
-    "accept": "--up-to --reason --commit",
-    "comment": "",
-    "deepen": "",
-    "pull-results": "--branch",
-    "push-results": "--branch",
-}
+STORED = Path(__file__).parent / "stored"
+FORMAT_1 = STORED / "format-1"
+RELEASE = STORED / "release-0.1.0"
+RUNS = [file for file in sorted(STORED.rglob("*.run")) if file.name != "torn.run"]
 
 
 def holds(whole, part):
@@ -38,12 +25,20 @@ def holds(whole, part):
         return all(key in whole and holds(whole[key], value) for key, value in part.items())
     if isinstance(part, list):
         return len(whole) == len(part) and all(map(holds, whole, part))
-    return whole == part
+    return whole == (pytest.approx(part, rel=1e-9, abs=0) if isinstance(part, float) else part)
+
+
+def sample(command):
+    return json.loads((RELEASE / f"{command}.json").read_text())
+
+
+def abreast(*words):
+    return CliRunner().invoke(application(words[:1]), list(map(str, words)), catch_exceptions=False).exit_code
 
 
 @pytest.mark.parametrize(
     ("kind", "file"),
-    [(Report, FORMAT_1 / "comparison.report"), *((Run, file) for file in store.run_files(FORMAT_1))],
+    [(Report, FORMAT_1 / "comparison.report"), *((Run, file) for file in RUNS)],
 )
 def test_a_stored_file_opens_whole(kind, file):
     assert holds(store.load(kind, file).model_dump(mode="json"), json.loads(file.read_text()))
@@ -68,7 +63,85 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
         store.load(Report, tmp_path / "next.json")
 
 
-@pytest.mark.parametrize("command", FLAGS)
-def test_released_commands_keep_their_flags(command):
-    parameters = typer.main.get_command(application([command])).commands[command].params
-    assert set(FLAGS[command].split()) <= {flag for parameter in parameters for flag in parameter.opts}
+@pytest.mark.parametrize("command", OUTPUTS)
+def test_released_json_keeps_its_fields_and_values(command):
+    assert holds(OUTPUTS[command].model_validate(sample(command)).model_dump(mode="json"), sample(command))
+
+
+def test_released_results_give_the_released_history_json(monkeypatch, tmp_path):
+    """The results hold a regression, a broken commit, a failed case, a torn file, and the copies for asv."""
+    monkeypatch.chdir(tmp_path)
+    assert abreast("history", "--results", RELEASE / "results", "--json", "now.json") == 0
+    now, released = json.loads(Path("now.json").read_text()), sample("history")
+    for each in (now, released):  # Sentences for people may be reworded.
+        [line] = each["lines"]
+        assert line["markers"][0].pop("text")
+        assert line["latest"]["problems"][0].pop("reason")
+        assert each["passed_over"][0].pop("reason")
+    assert holds(now, released)
+
+
+def test_released_flags_arguments_settings_and_json_fields_are_all_still_there():
+    released = {line for file in STORED.glob("*/surface.txt") for line in file.read_text().splitlines()}
+    now = set(surface())
+    assert sorted(released - now) == []
+    commands = {line.split()[1] for line in released if line.startswith("abreast ")}
+    assert [
+        line for line in now - released if line.endswith(" required") and line.split()[1] in commands
+    ] == []
+
+
+def test_the_reusable_workflow_keeps_its_inputs():
+    workflow = yaml.safe_load((Path(__file__).parents[2] / ".github/workflows/abreast.yml").read_text())
+    inputs = workflow[True]["workflow_call"]["inputs"]  # YAML 1.1 reads `on` as true.
+    released = (
+        "directory env-dir python-version runs-on shards env compare-args record-args results-branch pages"
+    )
+    assert set(released.split()) <= inputs.keys()
+    assert not any(about.get("required") for about in inputs.values())
+
+
+@pytest.mark.parametrize(
+    ("case", "report", "status"),
+    [
+        *(({"verdict": verdict}, {}, 0) for verdict in ("unchanged", "faster", "inconclusive", "new")),
+        ({"verdict": "slower", "accepted": "More accurate"}, {}, 0),
+        ({"verdict": "slower"}, {}, 1),
+        ({"verdict": "inconclusive"}, {"strict": True}, 1),
+        ({"verdict": "skipped", "head": None}, {}, 2),
+        ({"verdict": "unchanged"}, {"error": "the disk is full"}, 2),
+        ({"verdict": "failed"}, {}, 3),
+        ({"verdict": "wrong"}, {}, 3),
+    ],
+)
+def test_a_comparison_keeps_its_exit_status(case, report, status, tmp_path):
+    shard = sample("compare") | report
+    shard["cases"][0] |= case
+    (tmp_path / "shard.json").write_text(json.dumps(shard))
+    assert abreast("merge", tmp_path / "shard.json") == status
+
+
+@pytest.mark.parametrize(
+    ("command", "change", "status"),
+    [
+        ("bisect", {"result": "found"}, 0),
+        ("bisect", {"result": "spread"}, 1),
+        ("bisect", {"result": "hidden"}, 1),
+        ("bisect", {"result": "error"}, 2),
+        ("check", {"cases": [{"benchmark": "b.time_it"}]}, 0),
+        ("check", {}, 1),
+        ("check", {"cases": [{"benchmark": "b.time_it", "skipped": "no GPU"}]}, 2),
+    ],
+)
+def test_bisect_and_check_keep_their_exit_statuses(command, change, status):
+    assert OUTPUTS[command].model_validate(sample(command) | change).exit_status == status
+
+
+def test_run_exits_with_3_when_a_case_fails(costed):
+    costed.write({"demo.py": ""})
+    assert costed.abreast("run", "--python", "same").returncode == 3
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_wrong_usage_exits_with_2(command):
+    assert abreast(command, "--no-such-flag") == 2
