@@ -75,6 +75,7 @@ def test_a_later_slowdown_is_flagged_even_if_the_old_entry_is_reworded(box):
     [
         """["Ada's [draft]"] # Mine\ncases = ['conv']\nup_to = 40\nreason = 'Why'\n""",
         "mine = {cases = ['conv'], up_to = 40, reason = 'Why'}\n",
+        "mine = {cases = [\n'conv'], up_to = 40, reason = 'Why'}\n",
     ],
 )
 def test_an_entry_covers_one_change_however_it_is_spelled(box, text):
@@ -105,6 +106,15 @@ def test_a_file_saved_with_a_bom_and_crlf_means_the_same(box):
     (box.root / accepted.FILE).write_bytes(text.encode())
     assert judged(box, "main", SLOW).exit_status == 0
     assert judged(box, box.commit(), SLOW).exit_status == 1
+
+
+def test_a_new_entry_takes_the_line_ends_of_the_file(box):
+    old = b"[mine]\r\ncases = ['pool']\r\nup_to = 40\r\nreason = 'Why'\r\n"
+    (box.root / accepted.FILE).write_bytes(old)
+    accept(box)
+    new = (box.root / accepted.FILE).read_bytes()
+    assert new.startswith(old)
+    assert new.count(b"\n") == new.count(b"\r\n") > old.count(b"\n")
 
 
 def test_a_broken_file_accepts_nothing_and_is_left_alone(box):

@@ -13,20 +13,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
 from abreast import names, store
 from abreast.errors import AbreastError
 from abreast.git import Repository
 from abreast.model import Case, Report, Revision, Verdict
 from abreast.project import Project
-from abreast.settings import Percent
+from abreast.settings import ONE_OR_MORE, Percent, known_keys
 
 FILE = "accepted-slowdowns.toml"
 _LARGEST_FILE = 2_000_000
+# tomllib's time and memory grow with the square of a dotted key's length.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+){32}""")
 _PREAMBLE = (
     "# Written by `abreast accept`. An entry covers only the change that adds it, or the commit it names.\n"
 )
@@ -35,35 +37,35 @@ _STAMP = "%aI %s"
 
 
 class Entry(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True)
 
-    cases: list[Annotated[str, Field(min_length=1)]] = Field(min_length=1)
+    cases: Annotated[list[Annotated[str, Field(min_length=1)]], ONE_OR_MORE] = Field(min_length=1)
     up_to: Percent
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     commit: Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{7,64}$", to_lower=True)] | None = None
     written_after: list[str] = []
     """The branch's own commits, by author date and subject: a rebase lands them apart from the entry."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            raise ValueError(
+                "each entry starts with a name of its own in single brackets, such as [my-change]"
+            )
+        if any(isinstance(value, dict) for value in given.values()):
+            raise ValueError('a name with a dot in it needs quotes, such as ["v1.2"]')
+        return known_keys(given, cls.model_fields, "key")
+
     def select(self, cases: Sequence[Case]) -> set[str]:
         """The names of the cases that it is about."""
         known = {case.name for case in cases}
         # A case that was not measured this time leaves a name behind, which need not be a valid regex.
-        usable = [pattern for pattern in self.cases if pattern in known or is_regex(pattern)]
+        usable = [pattern for pattern in self.cases if pattern in known or names.is_regex(pattern)]
         return {case.name for case in names.select(cases, usable)} if usable else set()
 
     def allows(self, severity: float) -> bool:
         return severity <= 1 + self.up_to + 1e-9
-
-
-_ENTRIES = TypeAdapter(dict[str, Entry])
-
-
-def is_regex(pattern: str) -> bool:
-    try:
-        re.compile(pattern)
-    except re.error:
-        return False
-    return True
 
 
 def add(project: Project, patterns: Sequence[str], up_to: float, reason: str, commit: str | None) -> Path:
@@ -89,7 +91,9 @@ def add(project: Project, patterns: Sequence[str], up_to: float, reason: str, co
         fields["written_after"] = own
     addition = tomli_w.dumps({f"{date.today()}-{secrets.token_hex(3)}": fields})
     _parse(addition, "the new entry")
-    store.write_text(path, f"{text.rstrip()}\n\n{addition}")
+    # With the file's own line ends, or the diff would show every line.
+    newline = "\r\n" if path.exists() and b"\r\n" in path.read_bytes() else "\n"
+    store.write_text(path, f"{text.rstrip()}\n\n{addition}".replace("\n", newline))
     return path
 
 
@@ -151,14 +155,38 @@ def triage_reason(
 
 
 def _parse(text: str, origin: str) -> dict[str, Entry]:
+    entries = {}
+    for key, fields in _toml(text, origin).items():
+        try:
+            entries[key] = Entry.model_validate(fields)
+        except ValidationError as error:
+            raise AbreastError(f"{origin}, at {key!r}: {store.first_problem(error)}") from None
+    return entries
+
+
+def _toml(text: str, origin: str) -> dict[str, Any]:
     if len(text) > _LARGEST_FILE:
         raise AbreastError(f"{origin} is larger than the limit of {_LARGEST_FILE / 1e6:g} MB.")
     try:
-        return _ENTRIES.validate_python(tomllib.loads(text.removeprefix("\ufeff")))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise AbreastError(f"{origin} is not valid TOML: {error}.") from None
-    except ValidationError as error:
-        raise AbreastError(f"{origin}: {store.first_problem(error)}.") from None
+        if not _DEEP_KEY.search(text):
+            return tomllib.loads(text.removeprefix("\ufeff"))
+    except ValueError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1].strip()[:200] if place else ""
+        raise AbreastError(f"{origin} is not valid TOML: {error}. {_advice(line)}".rstrip()) from None
+    except RecursionError:
+        pass
+    raise AbreastError(f"{origin} is nested too deeply: an entry holds only text, numbers and lists of text.")
+
+
+def _advice(line: str) -> str:
+    if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
+        return "It has a merge conflict: keep the entries of both sides."
+    if "\\" in line:
+        return f"Put text that has a backslash in single quotes: {line}"
+    if re.match(r"""[\w-]+\s*=[^"']+$""", line):
+        return f"Text, and a number with a % or a comma, go in quotes: {line}"
+    return line and f"The line is: {line}"
 
 
 def _log(repository: Repository, fields: str, *args: str) -> list[str]:
@@ -190,8 +218,9 @@ def _of_change(project: Project, base: Revision, head: Revision) -> list[Entry]:
 def _key(line: str) -> str | None:
     """The entry that this line opens, however its name is spelled."""
     try:
-        fields = tomllib.loads(line.removeprefix("\ufeff").strip())
-    except (tomllib.TOMLDecodeError, RecursionError):
+        # An inline table can run on over the next lines.
+        fields = _toml(re.sub(r"^([^[=]*=\s*\{).*", r"\1}", line).strip(), "")
+    except AbreastError:
         return None
     return next((key for key, value in fields.items() if isinstance(value, dict)), None)
 

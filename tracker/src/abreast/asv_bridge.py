@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 import os
 import re
 import sys
@@ -16,6 +17,8 @@ from asv.plugin_manager import plugin_manager
 
 from abreast.errors import AbreastError
 from abreast.project import Project
+
+_MOST_ENVIRONMENTS = 10_000
 
 
 class Command(NamedTuple):
@@ -42,6 +45,7 @@ def prepare(project: Project, raw: Mapping[str, Any], python: str | None) -> Env
     """The environment that `python` picks from the config `raw`, created if need be."""
     with _asv(project) as output:
         conf = config.Config.from_json({**raw, "env_dir": str(project.path(project.config.env_dir))})
+        conf.install_timeout = project.config.install_timeout
         conf.environment_type = conf.environment_type or "virtualenv"
         if python == "same" or (python is None and conf.environment_type == "existing"):
             return _existing(conf, sys.executable)
@@ -51,6 +55,7 @@ def prepare(project: Project, raw: Mapping[str, Any], python: str | None) -> Env
             plugin_manager.import_plugin(plugin)
         if python and re.fullmatch(r"(pypy)?[\d.]+", python):
             conf.pythons, conf.include, python = [python], [], None
+        _check_matrix(conf)
         found = list(environment.get_environments(conf, None))
         chosen = next((env for env in found if python in (None, env.name)), None)
         if chosen is None:
@@ -65,6 +70,26 @@ def prepare(project: Project, raw: Mapping[str, Any], python: str | None) -> Env
         return Environment(chosen.name, executable, True, chosen.build_env_vars, chosen.env_vars, others)
 
 
+def _check_matrix(conf: Any) -> None:
+    """asv takes these on trust, and lists every combination."""
+    if not isinstance(conf.pythons, list):
+        raise ValueError('"pythons" must be a list, such as ["3.12"].')
+    axes = {"pythons": conf.pythons}
+    for (tag, key), values in environment._parse_matrix(conf.matrix).items():
+        axes[f"{tag}.{key}"] = values if isinstance(values, list) else [values]
+    for key, values in axes.items():
+        for value in filter(None, values):
+            _check_text(key, value)
+    if math.prod(len(values) or 1 for values in axes.values()) > _MOST_ENVIRONMENTS:
+        raise ValueError(f"its matrix is past the limit of {_MOST_ENVIRONMENTS:,} environments.")
+
+
+def _check_text(key: str, value: object) -> None:
+    # Converting would turn the version 3.10 into 3.1.
+    if not isinstance(value, str):
+        raise ValueError(f"{key} has the value {value!r}, which must be text. Put it in quotes.")
+
+
 def _existing(conf: Any, python: str) -> Environment:
     """An interpreter as it is, with the variables of the matrix's first entry."""
     if not Path(python).is_file():
@@ -74,6 +99,8 @@ def _existing(conf: Any, python: str) -> Environment:
         {key: v for (tag, key), v in first.items() if tag in tags}
         for tags in (["env"], ["env", "env_nobuild"])
     )
+    for key, value in run.items():
+        _check_text(key, value)
     return Environment("existing", Path(python).absolute(), False, build, run)
 
 

@@ -2,16 +2,19 @@
 
 import difflib
 import hashlib
+import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from typing import TypeVar
 
 from abreast.errors import AbreastError
-from abreast.model import Case
+from abreast.model import Case, plain
 
 C = TypeVar("C", bound=Case)
 
+MOST_CASES = 200_000
+_MOST_PARAMS = 100
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _LONGEST = 60
 _RATE = re.compile(r"flops|/s(ec(ond)?)?$|per[ _]sec(ond)?|^[kmg]?(hz|bps|ops|iops|fps|qps|rps)$", re.I)
@@ -30,9 +33,27 @@ def stable_values(reprs: Iterable[str]) -> list[str]:
         if len(text) > _LONGEST or not text.isprintable():
             start = "".join(filter(str.isprintable, " ".join(text[:200].split())))[: _LONGEST - 12]
             text = f"{start}...{digest([text])[:8]}"
-        values.append(f"{text} ({seen[text]})" if seen[text] else text)
-        seen[text] += 1
+        # Told apart as they are printed, where a word has no quotes.
+        value, word = text, plain(text)
+        while seen[plain(value)]:
+            value = f"{text} ({seen[word]})"
+            seen[word] += 1
+        seen[plain(value)] += 1
+        values.append(value)
     return values
+
+
+def count_cases(benchmark: str, params: Sequence[Sized], before: int) -> int:
+    """How many cases these parameters make, refused before any is listed if the suite has no room for them."""
+    if len(params) > _MOST_PARAMS:
+        raise AbreastError(f"{benchmark} has {len(params):,} parameters, past the limit of {_MOST_PARAMS}.")
+    count = math.prod(map(len, params))
+    if before + count > MOST_CASES:
+        raise AbreastError(
+            f"{benchmark} takes the suite past the limit of {MOST_CASES:,} cases: "
+            f"every combination of its params is one, and there are {count:,}."
+        )
+    return count
 
 
 def is_rate(benchmark: str, unit: str) -> bool:
@@ -73,6 +94,14 @@ def require(cases: Sequence[C], patterns: Sequence[str]) -> list[C]:
     return select(cases, patterns)
 
 
+def is_regex(pattern: str) -> bool:
+    try:
+        _compile(pattern)
+    except AbreastError:
+        return False
+    return True
+
+
 def _asv_name(case: Case) -> str:
     return f"{case.benchmark}({', '.join(case.params.values())})"
 
@@ -80,5 +109,5 @@ def _asv_name(case: Case) -> str:
 def _compile(pattern: str) -> re.Pattern[str]:
     try:
         return re.compile(pattern)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise AbreastError(f"{pattern!r} is neither the name of a case nor a valid regex: {error}.") from None

@@ -27,6 +27,8 @@ def merge(parts: Mapping[str, Report], problems: Sequence[str] = ()) -> Report:
         index = part.shard.index if part.shard else 1
         if _identity(part) != identities.most_common(1)[0][0]:
             problems.append(f"{file} is foreign: its revisions, cases, threshold or number of shards differ.")
+        elif part.shard and index > part.shard.count:
+            problems.append(f"{file} is damaged: it calls itself shard {index} of {part.shard.count}.")
         elif index in chosen and not part.unaffected:
             problems.append(f"{file} duplicates shard {index}, which is in {chosen[index]}.")
         else:

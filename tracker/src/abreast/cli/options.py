@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from abreast.settings import parse_percent
+from abreast.settings import parse_percent, parse_seconds
 
 
 def percentage(text: str) -> float:
@@ -13,6 +13,16 @@ def percentage(text: str) -> float:
         return parse_percent(text)
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
+
+
+def seconds(text: str, least: float = 0.001) -> float:
+    try:
+        found = parse_seconds(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+    if found < least:
+        raise typer.BadParameter(f"{text!r} leaves no time: give at least {least:g} seconds")
+    return found
 
 
 ConfigOption = Annotated[
@@ -38,7 +48,9 @@ ThresholdOption = Annotated[
 BudgetOption = Annotated[
     float | None,
     typer.Option(
-        min=0.001, metavar="SECONDS", help="Time for measuring, builds aside. Default: by the suite's size."
+        parser=seconds,
+        metavar="SECONDS",
+        help="Time for measuring, builds aside. Default: by the suite's size.",
     ),
 ]
 JsonOption = Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write the result as JSON.")]

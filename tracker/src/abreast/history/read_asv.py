@@ -1,29 +1,29 @@
 """Reads plain asv results, formats 1 and 2."""
 
 import itertools
-import json
 import math
 import re
 from collections.abc import Collection
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, StringConstraints, TypeAdapter, ValidationError
 
 from abreast import names, store
 from abreast.errors import AbreastError
 from abreast.history.model import PassedOver
 from abreast.history.read_runs import pass_over
 from abreast.history.samples import CODE, HEAD, VERDICT, Catalog, Sample
-from abreast.model import Benchmark, Machine, Revision, Verdict
+from abreast.model import Benchmark, Machine, Verdict
 
 FORMAT = 2
 EXPORTED = "abreast"
 """The key that marks a result file as a copy of a recorded run."""
 _EXPORT_NAME = re.compile(rf"([0-9a-f]{{8}})-.*-{EXPORTED}-[0-9a-f]{{8}}\.json")
-_MOST_CASES = 100_000
+_MOST_SERIES = 1_000_000
+_OBJECT = TypeAdapter(dict[str, Any])
 _KINDS = {"time": "seconds", "timeraw": "seconds", "mem": "bytes", "peakmem": "bytes", "track": "unit"}
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError, OSError)
 
@@ -38,14 +38,26 @@ class _Entry(BaseModel):
     higher_is_better: bool | None = None
 
 
+class _Result(BaseModel):
+    """One result file, but for its table."""
+
+    commit_hash: Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{7,64}$", to_lower=True)]
+    date: float | None
+    params: dict[str, Any]
+    results: dict[str, Any]
+    requirements: dict[str, Any] | None = None
+    env_vars: dict[str, Any] | None = None
+
+
 def load_json(path: Path) -> dict[str, Any]:
     try:
-        data = json.loads(store.read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise AbreastError(f"{path} is not valid JSON: {error}") from None
-    if not isinstance(data, dict):
+        return _OBJECT.validate_json(store.read_text(path))
+    except ValidationError as error:
+        problem = error.errors(include_input=False)[0]
+    if problem["type"] != "json_invalid":
         raise AbreastError(f"{path} is not an asv file.")
-    return data
+    why = problem["ctx"]["error"].replace("recursion limit exceeded", "nested too deeply")
+    raise AbreastError(f"{path} is not valid JSON: {why}")
 
 
 def read_asv(
@@ -60,7 +72,7 @@ def read_asv(
             continue
         try:
             data = load_json(path)
-            if "commit_hash" in data and data.get("version", 1) > FORMAT:
+            if "commit_hash" in data and float(data.get("version", 1)) > FORMAT:
                 raise store.NewerFormatError(
                     f"{path} has asv's format {data['version']}, and this abreast reads up to format "
                     f"{FORMAT}. Upgrade abreast."
@@ -71,6 +83,9 @@ def read_asv(
             raise
         except AbreastError as error:
             passed_over.append(pass_over(path, results, str(error)))
+        except ValidationError as error:
+            why = store.first_problem(error)
+            passed_over.append(pass_over(path, results, f"it is not an asv result: {why}."))
         except _MALFORMED as error:
             why = f"it has no {error}" if isinstance(error, KeyError) else "its content has another shape"
             passed_over.append(pass_over(path, results, f"it is not an asv result: {why}."))
@@ -111,6 +126,11 @@ def rows(data: dict[str, Any]) -> dict[str, dict[str, Any]]:
     }
 
 
+def _kind(benchmark: str) -> str:
+    prefix = re.match("timeraw|time|mem|peakmem|track", benchmark.rpartition(".")[2].lower())
+    return prefix[0] if prefix else "track"
+
+
 def _moment(milliseconds: float | None) -> datetime | None:
     return None if milliseconds is None else datetime.fromtimestamp(milliseconds / 1000, UTC)
 
@@ -121,11 +141,13 @@ class _Reader:
         self._layouts: dict[object, tuple[Benchmark, list[int]]] = {}
 
     def sample(self, path: Path, data: dict[str, Any]) -> Sample:
-        commit = Revision(commit=data["commit_hash"]).commit
+        file = _Result.model_validate(data)
         benchmarks: dict[str, Benchmark] = {}
         columns: list[int] = []
         values: list[float | None] = []
-        table = rows(data)
+        table, total = rows(data), 0
+        for name, row in table.items():
+            total += names.count_cases(name, row.get("params") or (), total)
         for name, row in table.items():
             key = (name, row.get("version") or "", tuple(map(tuple, row.get("params") or ())))
             if key not in self._layouts:
@@ -135,6 +157,8 @@ class _Reader:
             result = [None] * len(own) if result is None else result if isinstance(result, list) else [result]
             if len(result) != len(own):
                 raise AbreastError(f"{path} has {len(result)} values for the {len(own)} cases of {name}.")
+            if _kind(name) != "track" and str in map(type, result):
+                raise AbreastError(f"{path} has text among the values of {name}. Take off the quotes.")
             columns += own
             values += result
         outcomes = np.full((len(values), 6), np.nan)
@@ -143,15 +167,15 @@ class _Reader:
         outcomes[np.isinf(outcomes)] = np.nan
         outcomes[:, VERDICT] = np.where(np.isnan(outcomes[:, HEAD]), CODE[Verdict.SKIPPED], CODE[Verdict.NEW])
         outcomes[[value is None for value in values], VERDICT] = CODE[Verdict.FAILED]
-        params = {key: str(value or "") for key, value in data["params"].items()}
-        libraries = {key: str(value or "") for key, value in (data.get("requirements") or {}).items()}
-        settings = {**libraries, **(data.get("env_vars") or {})}
+        params = {key: str(value or "") for key, value in file.params.items()}
+        libraries = {key: str(value or "") for key, value in (file.requirements or {}).items()}
+        settings = {**libraries, **(file.env_vars or {})}
         python = str(data.get("python", ""))
         return Sample(
             path=path,
             paired=False,
-            commit=commit,
-            date=_moment(data["date"]),
+            commit=file.commit_hash,
+            date=_moment(file.date),
             started=_moment(
                 max(filter(None, (row.get("started_at") for row in table.values())), default=None)
             ),
@@ -172,17 +196,16 @@ class _Reader:
     def _layout(
         self, name: str, version: str, params: tuple[tuple[str, ...], ...]
     ) -> tuple[Benchmark, list[int]]:
-        if math.prod(map(len, params)) > _MOST_CASES:
-            raise AbreastError(f"{name} has more than the limit of {_MOST_CASES:,} cases.")
+        if len(self._catalog.cases) + math.prod(map(len, params)) > _MOST_SERIES:
+            raise AbreastError(f"{name} takes the history past the limit of {_MOST_SERIES:,} cases.")
         entry = self._suite.get(name, _Entry())
         if self._suite and name not in self._suite:
             self._catalog.retired.add(name)
-        keys = entry.param_names or []
+        keys = names.stable_values(entry.param_names or [])
         if len(keys) != len(params):
             keys = [f"param{index + 1}" for index in range(len(params))]
         values = {key: names.stable_values(map(str, row)) for key, row in zip(keys, params, strict=True)}
-        prefix = re.match(r"timeraw|time|mem|peakmem|track", name.rpartition(".")[2].lower())
-        kind = prefix[0] if prefix else "track"
+        kind = _kind(name)
         unit = entry.unit or _KINDS[kind]
         benchmark = Benchmark(
             unit=unit,

@@ -1,7 +1,6 @@
 """The cases that one side has."""
 
 import itertools
-import math
 import pkgutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,13 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from abreast import names
-from abreast.errors import AbreastError
 from abreast.measure.lab import IMPORT_TIMEOUT, Entry, Lab, Side
 from abreast.measure.processes import WorkerError
 from abreast.model import Benchmark, Case
 from abreast.trial import Fault, Trouble
-
-MOST_CASES = 200_000
 
 
 @dataclass
@@ -54,11 +50,10 @@ def discover(lab: Lab, side: Side, default_timeout: float) -> Catalog:
             except WorkerError as error:
                 catalog.broken[short] = error.fault
                 continue
+            total = len(catalog.entries)
             for facts in found:
-                if len(catalog.entries) + math.prod(map(len, facts["params"])) > MOST_CASES:
-                    raise AbreastError(
-                        f"{facts['name']} takes the suite past the limit of {MOST_CASES:,} cases."
-                    )
+                total += names.count_cases(facts["name"], facts["params"], total)
+            for facts in found:
                 catalog.entries.update(
                     (entry.case.name, entry) for entry in _entries(side, facts, default_timeout)
                 )

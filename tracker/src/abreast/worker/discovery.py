@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import importlib
 import inspect
 import os
 import sys
+import time
 from collections.abc import Iterator
+from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any
 
@@ -25,10 +28,46 @@ def attribute(benchmark: Any, name: str, default: Any = None) -> Any:
 
 
 @functools.cache
-def find(module: str, owner: str | None, name: str) -> Any:
+def find(module: str, owner: str | None, name: str, listed: str = "", listed_at: float = 0.0) -> Any:
+    """The benchmark at an address, with its parameters as they were when its cases were listed."""
     holder = importlib.import_module(module)
     klass = getattr(holder, owner) if owner else None
-    return _get_benchmark(name, holder, klass, getattr(klass or holder, name))
+    benchmark = _get_benchmark(name, holder, klass, getattr(klass or holder, name))
+    if listed_at and _listing(benchmark) != listed:
+        _restore(benchmark, listed, _edited(module.partition(".")[0], listed_at))
+    return benchmark
+
+
+def _listing(benchmark: Any) -> str:
+    return "".join(" ".join(map(_digest, values)) + "\n" for values in benchmark.params)
+
+
+def _digest(value: str) -> str:
+    return hashlib.sha256(value.encode(errors="backslashreplace")).hexdigest()[:12]
+
+
+def _restore(benchmark: Any, listed: str, edited: bool) -> None:
+    """Cases are chosen by position, which an edit shifts, and so does the hash seed in a set of values."""
+    rows, restored = [row.split() for row in listed.splitlines()], []
+    if len(rows) == len(benchmark.params):
+        for axis, row in enumerate(rows):
+            values = benchmark._params[axis]
+            place = {_digest(text): index for index, text in enumerate(benchmark.params[axis])}
+            if place.keys() >= set(row):
+                restored.append([values[place[key]] for key in row])
+            elif len(values) == len(row) and not edited:
+                restored.append(
+                    values
+                )  # Its reprs differ from one process to the next, as a temporary path's do.
+    if not len(restored) == len(rows) == len(benchmark.params):
+        raise RuntimeError("its params changed after this run listed its cases. Run the command again.")
+    benchmark._params = restored
+
+
+def _edited(suite: str, since: float) -> bool:
+    modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0] == suite]
+    files = filter(None, (getattr(module, "__file__", None) for module in modules))
+    return any(since < Path(file).stat().st_ctime <= time.time() for file in files)
 
 
 def load(addresses: list[list[Any]]) -> bool:
@@ -68,7 +107,7 @@ def _is_shared(file: str) -> bool:
 
 
 def describe(module: str) -> list[dict[str, Any]]:
-    found = []
+    found, now = [], time.time()
     for owner, name in _functions(importlib.import_module(module)):
         if (benchmark := find(module, owner, name)) is not None:
             direction = attribute(benchmark, "higher_is_better")
@@ -76,7 +115,7 @@ def describe(module: str) -> list[dict[str, Any]]:
             found.append(
                 {
                     "name": benchmark.name,
-                    "address": [module, owner, name],
+                    "address": [module, owner, name, _listing(benchmark), now],
                     "type": str(benchmark.type),
                     "unit": str(benchmark.unit),
                     "higher_is_better": None if direction is None else bool(direction),
