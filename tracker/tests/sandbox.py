@@ -1,11 +1,14 @@
 """A small asv project in a real git repository, for tests that use abreast as people do."""
 
+import contextlib
 import json
 import os
 import subprocess
 import sys
 import textwrap
 import time
+
+import pytest
 
 from abreast import store
 from abreast.model import Report
@@ -32,6 +35,19 @@ def eventually(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+@contextlib.contextmanager
+def small_disk(folder):
+    """A file system of 16 MB at `folder`."""
+    folder.mkdir(parents=True)
+    mount = ["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", folder]
+    if subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("needs the right to mount a tmpfs")
+    try:
+        yield folder
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 class Sandbox:
@@ -86,8 +102,8 @@ class Sandbox:
         self.git("commit", "--quiet", "--allow-empty", "--message", message)
         return self.git("rev-parse", "HEAD")
 
-    def start(self, *args, env=None, **options):
-        command = [sys.executable, "-m", "abreast", *map(str, args)]
+    def start(self, *args, env=None, prefix=(), **options):
+        command = [*prefix, sys.executable, "-m", "abreast", *map(str, args)]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(
             command, cwd=self.root, env={**os.environ, **(env or {})}, text=True, **pipes, **options

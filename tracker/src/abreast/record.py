@@ -45,7 +45,9 @@ class Recorder:
     def runs(self) -> Iterator[Run]:
         """Each run as soon as it is stored."""
         commits = self._commits()
-        self._wanted = self._case_names(commits)
+        line = self._repository.log(commits[-1].commit)
+        places = {commit.commit: place for place, commit in enumerate(line)}
+        self._wanted = self._case_names(commits, line[: places[commits[0].commit]])
         if self._request.span is None and self._request.last is None:
             recorded = [i for i, commit in enumerate(commits) if self._recorded(commit) is not None]
             commits = commits[max(recorded, default=0) :]
@@ -53,7 +55,7 @@ class Recorder:
         for commit in commits:
             known = self._recorded(commit)
             if known is None or (known is False and named):  # The network may have broken that build.
-                run = self._measure(commit)
+                run = self._measure(commit, line[: places[commit.commit]])
                 # The export goes first, since the run's file is what marks the commit as done.
                 export(run, self._request.results)
                 self._files[commit.commit[:12]].append(store.save_run(run, self._request.results))
@@ -71,9 +73,9 @@ class Recorder:
             raise AbreastError(f"there are no commits in {span}. A range is written OLDER..NEWER.")
         return commits
 
-    def _case_names(self, commits: Sequence[Revision]) -> set[str]:
+    def _case_names(self, commits: Sequence[Revision], ancestors: Sequence[Revision]) -> set[str]:
         """As the newest commit has them that can tell."""
-        earlier = (a for a in reversed(self._repository.log(commits[0].commit)[:-1]) if self._recorded(a))
+        earlier = (a for a in reversed(ancestors) if self._recorded(a))
         unimportable = None
         for commit in itertools.chain(reversed(commits), itertools.islice(earlier, 1)):
             with suppress(BuildError), self._bench.arena(commit, commit, self._bench.checkout_suite) as arena:
@@ -107,7 +109,7 @@ class Recorder:
             return True
         return False if broken else None
 
-    def _measure(self, commit: Revision) -> Run:
+    def _measure(self, commit: Revision, ancestors: Sequence[Revision]) -> Run:
         request, progress = self._request, self._bench.progress
         progress.say(f"Recording {commit.short} {commit.subject}")
         run = Run(
@@ -116,7 +118,6 @@ class Recorder:
             threshold=request.threshold,
             machine=Machine(label=request.label),
         )
-        ancestors = self._repository.log(commit.commit)[:-1]
         if (
             self._repository.shallow
             and self._files

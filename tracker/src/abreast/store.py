@@ -1,8 +1,12 @@
 """Reports and runs on disk: versioned JSON, written whole or not at all."""
 
+import contextlib
 import json
 import os
+import sys
+import time
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,6 +14,9 @@ from pydantic import ValidationError
 
 from abreast.errors import AbreastError
 from abreast.model import Report, Run
+
+if sys.platform != "win32":
+    import fcntl
 
 FORMAT = 1
 LARGEST_FILE = 256_000_000
@@ -29,24 +36,52 @@ def write_text(path: Path, text: str) -> None:
             return
         path = path.resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-        try:
+        with _partial_in(path.parent) as partial:
             with partial.open("w", encoding="utf-8") as file:
                 file.write(text)
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
     except OSError as error:
         raise AbreastError(f"cannot write {path}: {error.strerror}.") from None
 
 
+@contextlib.contextmanager
+def _partial_in(folder: Path) -> Iterator[Path]:
+    """A name to write under. What killed writers left in the folder is deleted first."""
+    with contextlib.ExitStack() as stack:
+        if sys.platform != "win32":
+            with contextlib.suppress(OSError):  # Tidying is no reason to fail, on a disk without locks.
+                handle = os.open(folder, os.O_RDONLY)
+                stack.callback(os.close, handle)
+                # Each live writer has a share in the folder's lock, so to get all of it is to be alone.
+                with contextlib.suppress(OSError):
+                    fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    for abandoned in folder.glob(f".{'[0-9a-f]' * 32}.partial"):
+                        abandoned.unlink()
+                for _ in range(100):  # Not for ever: `flock FOLDER abreast ...` holds it too.
+                    with contextlib.suppress(BlockingIOError):
+                        fcntl.flock(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                        break
+                    time.sleep(0.01)
+        partial = folder / f".{uuid.uuid4().hex}.partial"
+        stack.callback(partial.unlink, missing_ok=True)
+        yield partial
+
+
 def check_writable(path: Path) -> None:
     """Refuse now what would fail after minutes of measuring."""
-    nearest = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
-    if path.is_dir() or not (nearest is path or nearest.is_dir()) or not os.access(nearest, os.W_OK):
+    writable = not path.exists() or (not path.is_dir() and os.access(path, os.W_OK))
+    if path.is_file() or not path.exists():  # It is replaced, where /dev/stdout is written in place.
+        nearest = next(folder for folder in path.resolve().parents if folder.exists())
+        writable &= nearest.is_dir() and os.access(nearest, os.W_OK)
+    if not writable:
         raise AbreastError(f"cannot write {path}: it is a folder, or its folder cannot be written to.")
+
+
+def make_ignored(folder: Path) -> None:
+    """Make a folder for work that git must never see."""
+    write_text(folder / ".gitignore", "*\n")
 
 
 def read_text(path: Path, limit: int = LARGEST_FILE) -> str:

@@ -10,6 +10,7 @@ from abreast import record as recording
 from abreast import store, words
 from abreast.cli import options
 from abreast.cli.explain import ExplainOption
+from abreast.compare import INTERRUPTED
 from abreast.measure.bench import Bench
 from abreast.model import Run
 from abreast.project import Project
@@ -66,10 +67,14 @@ def record(
         explain,
     )
     count = 0
-    with showing_progress() as progress, Bench.open(project, python, progress) as place:
-        for run in recording.Recorder(place, request).runs():
-            progress.say(_summary(run))
-            count += 1
+    try:
+        with showing_progress() as progress, Bench.open(project, python, progress) as place:
+            for run in recording.Recorder(place, request).runs():
+                progress.say(_summary(run))
+                count += 1
+    except KeyboardInterrupt:
+        typer.echo(f"abreast: {INTERRUPTED}", err=True)
+        raise
     terminal.say(
         f"Recorded {words.plural(count, 'commit')} in {folder}." if count else "Nothing new to record."
     )

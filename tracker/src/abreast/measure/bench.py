@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from abreast import asv_bridge
+from abreast import asv_bridge, store
 from abreast.errors import AbreastError
 from abreast.measure.builds import Build, Builder
 from abreast.measure.catalog import Catalog, belongs, discover
@@ -59,8 +59,7 @@ class Bench:
     def open(cls, project: Project, python: str | None, progress: Progress) -> Iterator["Bench"]:
         if os.name != "posix":
             raise AbreastError("measuring needs Linux or macOS. On Windows, use WSL.")
-        project.cache.mkdir(parents=True, exist_ok=True)
-        (project.cache / ".gitignore").write_text("*\n", encoding="ascii")
+        store.make_ignored(project.cache)
         lock, holder = FileLock(project.cache / "lock"), project.cache / "holder"
         try:
             lock.acquire(timeout=0)
@@ -73,9 +72,13 @@ class Bench:
         with contextlib.ExitStack() as stack:
             stack.callback(lock.release)
             holder.write_text(str(os.getpid()), encoding="ascii")
-            supervisor = stack.enter_context(contextlib.closing(Supervisor()))
+            supervisor = stack.enter_context(contextlib.closing(Supervisor(project.cache)))
             bench = cls(project, Builder(project, python, supervisor, progress), supervisor, progress)
-            yield bench
+            try:
+                yield bench
+            except (AbreastError, OSError):
+                supervisor.check_room()  # A full disk fails things in many ways, and few of them say so.
+                raise
             for journal in bench._journals.values():
                 journal.discard()
 

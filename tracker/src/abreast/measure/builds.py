@@ -20,7 +20,7 @@ from packaging.utils import canonicalize_name
 from abreast import asv_bridge, names
 from abreast.asv_bridge import Environment
 from abreast.errors import AbreastError, BuildError
-from abreast.measure.layers import LINK, Interpreter, Layer, clean_environ, versions
+from abreast.measure.layers import LINK, Interpreter, Layer, Seal, clean_environ, versions
 from abreast.measure.processes import Supervisor, tail
 from abreast.model import Revision
 from abreast.progress import Progress
@@ -107,7 +107,7 @@ class Builder:
             "ASV_BUILD_CACHE_DIR": str(folder / "wheels"),
         }
         build = Build(revision, folder, environment, shared, variables)
-        fresh = not (build.layer.whole and build.source.is_dir())
+        fresh = not Seal(folder).verify()
         if fresh:
             self._progress.step(f"Building {revision.short}")
             self._prune()
@@ -172,7 +172,7 @@ class Builder:
                 f"building {build.revision.short} installed nothing, so both sides would import the same code.\n"
                 "Give asv.conf.json an install_command that installs the project, or remove that key."
             )
-        build.layer.seal()
+        Seal(build.folder).write()
 
     def _dependencies(self, build: Build) -> Interpreter:
         """One layer for all the revisions with these requirements, so that they get the same versions."""
@@ -184,12 +184,12 @@ class Builder:
         if not wanted:
             return build.below
         layer = Layer(self._project.cache / "dependencies" / names.digest([str(build.below.python), *wanted]))
-        if not layer.whole:
+        if not Seal(layer.folder).verify():
             self._progress.step(f"Installing the dependencies of {build.revision.short}")
             layer.create(build.below)
             command = shlex.join([str(layer.python), "-m", "pip", "install", *wanted])
             self._run(build, "in-dir={env_dir} " + command.replace("{", "{{").replace("}", "}}"))
-            layer.seal()
+            Seal(layer.folder).write()
         return Interpreter(layer.python)
 
     def _wheel(self, build: Build) -> Path | None:
@@ -210,6 +210,7 @@ class Builder:
             command = asv_bridge.parse_command(text, fields)
             environ = (
                 clean_environ()
+                | {"TMPDIR": str(self._supervisor.scratch)}  # A pip that is killed leaves its downloads.
                 | dict(build.environment.build_vars)
                 | build.environ
                 | command.environ
@@ -236,8 +237,7 @@ class Builder:
     def _fail(self, build: Build, why: str) -> NoReturn:
         log = build.folder / "build.log"
         end = "\n".join(f"  {line}" for line in tail(log).splitlines()[-20:])
-        if "No space left on device" in end:  # No fault of the revision, so it must not be recorded as one.
-            raise AbreastError(f"the disk filled up while building {build.revision.short}. Free some space.")
+        self._supervisor.check_room(end)
         raise BuildError(f"{build.revision.short} does not build: {why}.\n{end}\nThe whole log is in {log}")
 
     def _prune(self) -> None:

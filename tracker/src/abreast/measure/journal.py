@@ -1,8 +1,8 @@
 """The samples of an unfinished comparison, so that running it again carries on from there."""
 
-import contextlib
 import json
 import time
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -22,16 +22,20 @@ class Journal:
 
     def replay(self) -> Iterator[tuple[str, Reading, Reading]]:
         for line in self._path.read_bytes().splitlines():
-            with contextlib.suppress(ValueError, TypeError):  # A line that was cut short.
-                name, *sides = json.loads(line)
-                base, head = (Reading(float(value), None, *rest) for value, *rest in sides)
-                yield str(name), base, head
+            sample = line.partition(b" ")[2]
+            if sample and line == _checked(sample):  # Damage may leave valid JSON, with another number in it.
+                name, *sides = json.loads(sample)
+                base, head = (Reading(value, None, *rest) for value, *rest in sides)
+                yield name, base, head
 
     def add(self, name: str, base: Reading, head: Reading) -> None:
-        with self._path.open("a", encoding="ascii") as file:
-            file.write(
-                "\n" + json.dumps([name, *([r.value, r.flops, r.bytes, r.mean] for r in (base, head))])
-            )
+        sample = json.dumps([name, *([r.value, r.flops, r.bytes, r.mean] for r in (base, head))])
+        with self._path.open("ab") as file:
+            file.write(b"\n" + _checked(sample.encode()))  # The line before may have been cut short.
 
     def discard(self) -> None:
         self._path.unlink(missing_ok=True)
+
+
+def _checked(sample: bytes) -> bytes:
+    return b"%08x %b" % (zlib.crc32(sample), sample)

@@ -108,18 +108,38 @@ class Layer:
         lines = (f"import site; site.addsitedir({folder!a})\n" for folder in below.package_folders)
         (self.packages / LINK).write_text("".join(lines), encoding="ascii")
 
-    def seal(self) -> None:
-        store.write_text(self.folder / "contents.json", json.dumps(self._contents()))
 
-    @property
-    def whole(self) -> bool:
-        """Whether it was finished, and no file has since gone or changed size."""
+@dataclass(frozen=True)
+class Seal:
+    """The files of a finished folder, and their sizes."""
+
+    folder: Path
+
+    def write(self) -> None:
+        store.write_text(self.folder / "seal.json", json.dumps(self._sizes()))
+
+    def verify(self) -> bool:
+        """Whether it was finished, and no file has since gone or changed size.
+
+        Bytecode that the seal cannot vouch for is deleted: Python fails on a file of it that is cut short.
+        """
         try:
-            sealed = json.loads((self.folder / "contents.json").read_bytes())
-            return self.python.exists() and bool(sealed.items() <= self._contents().items())
-        except (OSError, ValueError, AttributeError, StopIteration):
+            sealed, sizes = json.loads((self.folder / "seal.json").read_bytes()), self._sizes()
+            for name in filter(_is_bytecode, sizes):
+                if sizes[name] != sealed.get(name):
+                    Path(name).unlink()
+            return all(sizes.get(name) == size or _is_bytecode(name) for name, size in sealed.items())
+        except (OSError, ValueError, AttributeError):
             return False
 
-    def _contents(self) -> dict[str, int]:
-        files = (path for path in self.packages.rglob("*") if path.suffix != ".pyc" and path.is_file())
-        return {str(path): path.stat().st_size for path in files}
+    def _sizes(self) -> dict[str, int]:
+        sizes = {}
+        for parent, folders, names in os.walk(self.folder):
+            folders[:] = set(folders) - {".git"}
+            paths = (Path(parent, name) for name in names if name not in ("seal.json", "build.log"))
+            sizes.update({str(path): path.lstat().st_size for path in paths if path.is_file()})
+        return sizes
+
+
+def _is_bytecode(name: str) -> bool:
+    return "/__pycache__/" in name

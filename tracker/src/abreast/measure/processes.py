@@ -5,10 +5,12 @@ import itertools
 import json
 import os
 import select
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+import uuid
 from collections.abc import Mapping, Sequence
 from multiprocessing.connection import Connection, Pipe
 from multiprocessing.reduction import send_handle
@@ -30,6 +32,8 @@ importlib.import_module("_abreast.server").Server(int(sys.argv.pop(1))).serve()
 _PATIENCE = 120.0
 _LONGEST_WAIT = 2e6  # poll takes 32 bits of milliseconds.
 _LONGEST_DETAIL = 4000
+_LEAST_ROOM = 1 << 20
+_NO_ROOM = ("No space left on device", "Disk quota exceeded")
 
 
 class WorkerError(AbreastError):
@@ -48,10 +52,11 @@ def tail(log: Path) -> str:
 class Supervisor:
     """Owns a scratch folder, and a watchdog that cleans up even after `kill -9`."""
 
-    def __init__(self) -> None:
+    def __init__(self, cache: Path) -> None:
         # Under macOS's long default, a benchmark's sockets would get paths past the system's limit.
-        parent = "/tmp" if sys.platform == "darwin" else None
-        self.scratch = Path(tempfile.mkdtemp(prefix="abreast-", dir=parent)).resolve()
+        parent = "/tmp" if sys.platform == "darwin" else tempfile.gettempdir()
+        self.scratch = Path(parent, f"abreast-{uuid.uuid4().hex[:8]}").resolve()
+        self._disks = (cache, self.scratch.parent)
         self._numbers = itertools.count()
         self._watchdog = subprocess.Popen(
             [sys.executable, "-I", "-S", _WORKER / "watchdog.py", self.scratch],
@@ -61,9 +66,21 @@ class Supervisor:
             bufsize=0,
             start_new_session=True,
         )
+        self.scratch.mkdir(0o700)  # Only now is there someone to delete it.
 
     def close(self) -> None:
         self._watchdog.communicate()
+
+    def check_room(self, output: str = "") -> None:
+        """After a failure. One that comes of a full disk must not be held against a revision.
+
+        Its output may not tell, since that goes to the same disk.
+        """
+        disks = {folder: shutil.disk_usage(folder) for folder in self._disks}  # Some give no size at all.
+        full = [folder for folder, disk in disks.items() if disk.free < _LEAST_ROOM < disk.total]
+        if full or any(words in output for words in _NO_ROOM):
+            where = f", under {full[0]}" if full else ""
+            raise AbreastError(f"the disk is full{where}. Free some space, then run the same command again.")
 
     def new_path(self) -> Path:
         return self.scratch / f"{next(self._numbers):07}"  # Of one length, to keep both sides' memory alike.
@@ -80,7 +97,7 @@ class Supervisor:
     def kill(self, group: int) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS refuses for a zombie.
             os.killpg(group, signal.SIGKILL)
-        self.watch(group)
+        self.watch(-group)
 
     def start(
         self,
@@ -118,6 +135,7 @@ class Worker:
         self.pid = pid
         self._supervisor, self._connection, self._log, self._parent = supervisor, connection, log, parent
         self._dead_children: list[int] = []
+        self._busy = False
         self._readable = select.poll()  # Connection.poll would build one for every block.
         self._readable.register(connection, select.POLLIN)
 
@@ -149,6 +167,7 @@ class Worker:
         return not self._connection.closed
 
     def send(self, request: str, /, **arguments: Any) -> None:
+        self._busy = True
         with contextlib.suppress(OSError):  # If it has died, `receive` says how.
             self._connection.send_bytes(json.dumps([request, arguments]).encode())
 
@@ -159,6 +178,7 @@ class Worker:
             reply = json.loads(self._connection.recv_bytes())
         except (EOFError, OSError):
             raise self._ended(Trouble.ERROR, None) from None
+        self._busy = False
         if "value" in reply:
             return reply["value"]
         reason, detail = (reply[key].encode(errors="replace").decode() for key in ("reason", "detail"))
@@ -170,6 +190,7 @@ class Worker:
         reason = " ".join(reason[:300].split())
         if reply["trouble"] == "skip":
             raise WorkerError(Fault(Trouble.SKIP, reason or "the benchmark skips itself"))
+        self._supervisor.check_room(reason)
         raise WorkerError(Fault(Trouble.ERROR, reason, detail[-_LONGEST_DETAIL:]))
 
     def call(self, request: str, timeout: float = _PATIENCE, /, **arguments: Any) -> Any:
@@ -194,7 +215,8 @@ class Worker:
     def retire(self) -> None:
         """Close it after collecting its dead children, which a container's first process may never do."""
         with contextlib.suppress(WorkerError):
-            if self.alive and self._dead_children:
+            # After Ctrl-C it may be in the middle of a request, and the next reply would be to that one.
+            if self.alive and self._dead_children and not self._busy:
                 self._reap()
         self.close()
 
@@ -213,6 +235,7 @@ class Worker:
             return WorkerError(Fault(trouble, "its parent process died"))
         output = tail(self._log)
         self.close()
+        self._supervisor.check_room()
         if reason is None:
             parent = self._parent
             reason = _death(parent._reap()[-1] if isinstance(parent, Worker) else parent.returncode)

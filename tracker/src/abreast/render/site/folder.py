@@ -31,15 +31,12 @@ def replacing(site: Path) -> Iterator[Path]:
     _refuse_others(site)
     # Beside the site, since a rename cannot cross file systems.
     work = site.with_name(f".{site.name}.abreast")
-    work.mkdir(parents=True, exist_ok=True)
-    (work / ".gitignore").write_text("*\n", encoding="utf-8")
+    store.make_ignored(work)
     new, old = work / "new", work / "old"
     with _turn(work / "lock", site):
-        if old.exists() and not site.exists():  # The last publish was killed between two renames.
-            old.rename(site)
-        _remove(new, old)
-        new.mkdir()
+        _tidy(site, new, old)  # After a publish that was killed.
         try:
+            new.mkdir()
             yield new
             listing = "".join(f"{name}\n" for name in sorted([MANIFEST, *_entries(new)]))
             (new / MANIFEST).write_text(listing, encoding="utf-8")
@@ -49,8 +46,7 @@ def replacing(site: Path) -> Iterator[Path]:
             else:
                 new.rename(site)
         finally:
-            _remove(new)
-        _remove(old)
+            _tidy(site, new, old)
 
 
 @contextmanager
@@ -67,10 +63,20 @@ def _turn(path: Path, site: Path) -> Iterator[None]:
         lock.release()
 
 
-def _remove(*folders: Path) -> None:
-    for folder in folders:
-        if folder.exists():
-            shutil.rmtree(folder)
+def _tidy(site: Path, new: Path, old: Path) -> None:
+    if old.exists() and not site.exists():  # Caught between two renames.
+        old.rename(site)
+    _remove(new)
+    if old.exists():
+        _remove(old.rename(new))  # Under its own name, half of it could be taken for the site.
+
+
+def _remove(folder: Path) -> None:
+    if folder.exists():
+        for parent, _, _ in os.walk(folder):
+            if not os.access(parent, os.W_OK):  # Someone's own folder in the site may be read-only.
+                Path(parent).chmod(0o700)
+        shutil.rmtree(folder)
 
 
 def _entries(folder: Path, prefix: str = "") -> Iterator[str]:
@@ -93,6 +99,8 @@ def _refuse_others(site: Path) -> None:
         raise AbreastError(f"{site} is a file, and the site is a folder. {remedy}")
     if os.path.ismount(site):
         raise AbreastError(f"{site} is a mount point, so it cannot be replaced. Publish into a folder in it.")
+    if not os.access(site, os.W_OK):
+        raise AbreastError(f"{site} is read-only, so it cannot be replaced. Nothing was changed.\n{remedy}")
     others = sorted({entry.name for entry in site.iterdir()} - _OF_HOSTING)
     if others and MANIFEST not in others and not _is_asv_site(site):
         raise AbreastError(
@@ -105,13 +113,14 @@ def _carry_over(site: Path, new: Path) -> None:
     """Link into the new site whatever no publish wrote, so that it is in place before and after the swap."""
     ours = set(store.read_text(site / MANIFEST).splitlines()) if (site / MANIFEST).is_file() else set()
     of_asv = _OF_ASV if _is_asv_site(site) else set()
+    folders = [""]
     for name in _entries(site):
         if name in ours or name.partition("/")[0] in of_asv:
             continue
         source, target = site / name, new / name
         if source.is_dir() and not source.is_symlink():
             target.mkdir(parents=True, exist_ok=True)
-            shutil.copymode(source, target)
+            folders.append(name)
         elif target.exists():
             raise AbreastError(
                 f"the new site would overwrite {source}, which abreast did not write. Move that file away."
@@ -119,7 +128,8 @@ def _carry_over(site: Path, new: Path) -> None:
         else:
             target.parent.mkdir(parents=True, exist_ok=True)
             os.link(source, target, follow_symlinks=False)
-    shutil.copymode(site, new)
+    for name in folders:  # Last, since a read-only one could not be filled.
+        shutil.copymode(site / name, new / name)
 
 
 def _swap(new: Path, site: Path, old: Path) -> None:
