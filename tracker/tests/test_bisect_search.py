@@ -5,7 +5,8 @@ import random
 
 import pytest
 
-from abreast.bisect.search import Probe, Search
+from abreast.bisect.model import Probe
+from abreast.bisect.search import Search
 from abreast.model import Benchmark
 from abreast.trial import Reading, Trial
 from abreast.verdict import Rules

@@ -1,11 +1,40 @@
 """What `abreast bisect` found. The fields are its JSON format."""
 
+import math
 from typing import Literal
 
 from pydantic import Field
 
-from abreast.bisect.search import Probe, Step
-from abreast.model import Case, Machine, Record, Revision
+from abreast.model import Case, Machine, Outcome, Record, Revision, Verdict
+
+
+class Probe(Outcome):
+    """One comparison of two commits."""
+
+    older: str
+    newer: str
+    worsening: float = 0.0
+    """The log of the ratio, turned so that above 0 is worse."""
+    unusable: str | None = None
+    """The one of the two that does not build, import or run."""
+
+    @property
+    def slower(self) -> bool:
+        return self.verdict is Verdict.SLOWER
+
+    @property
+    def margin(self) -> float:
+        return math.log(self.high / self.low) / 2 if self.low and self.high else 0.0
+
+
+class Step(Probe):
+    """A confirmed part of the slowdown."""
+
+    suspects: list[str]
+    """The commits after `older`, up to `newer`. One alone is a culprit."""
+    hidden: bool = False
+    """There are several suspects only because they cannot be measured."""
+    merged_by: str | None = None
 
 
 class Bisection(Record):

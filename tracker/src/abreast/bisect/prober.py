@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from abreast import names, store, words
-from abreast.bisect.search import Probe
+from abreast.bisect.model import Probe
 from abreast.errors import AbreastError, BuildError
 from abreast.measure import pair
 from abreast.measure.bench import Arena, Bench

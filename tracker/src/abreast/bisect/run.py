@@ -9,9 +9,9 @@ from typing import Any
 
 from abreast import names, words
 from abreast.bisect import lines
-from abreast.bisect.model import Bisection
+from abreast.bisect.model import Bisection, Probe, Step
 from abreast.bisect.prober import Prober
-from abreast.bisect.search import Probe, Search, Step
+from abreast.bisect.search import Search
 from abreast.compare import INTERRUPTED
 from abreast.errors import AbreastError
 from abreast.git import Repository

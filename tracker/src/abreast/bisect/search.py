@@ -5,40 +5,12 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Protocol
 
-from abreast.model import Outcome, Verdict
+from abreast.bisect.model import Probe, Step
+from abreast.model import Verdict
 
 _MOST_SEARCHES = 6
 _MOST_MISSES = 3
 _FLAT = 0.15  # A commit within this share of the slowdown from one end counts as level with that end.
-
-
-class Probe(Outcome):
-    """One comparison of two commits."""
-
-    older: str
-    newer: str
-    worsening: float = 0.0
-    """The log of the ratio, turned so that above 0 is worse."""
-    unusable: str | None = None
-    """The one of the two that does not build, import or run."""
-
-    @property
-    def slower(self) -> bool:
-        return self.verdict is Verdict.SLOWER
-
-    @property
-    def margin(self) -> float:
-        return math.log(self.high / self.low) / 2 if self.low and self.high else 0.0
-
-
-class Step(Probe):
-    """A confirmed part of the slowdown."""
-
-    suspects: list[str]
-    """The commits after `older`, up to `newer`. One alone is a culprit."""
-    hidden: bool = False
-    """There are several suspects only because they cannot be measured."""
-    merged_by: str | None = None
 
 
 class Compare(Protocol):

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from abreast import words
-from abreast.bisect.model import Bisection
-from abreast.bisect.search import Step
+from abreast.bisect.model import Bisection, Step
 from abreast.render.terminal import say
 
 _MOST_LISTED = 12
