@@ -2,8 +2,7 @@
 
 import math
 import statistics
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Literal
 
@@ -67,7 +66,8 @@ def survey(
         readings = {
             entry.case.name: [got for [got] in rounds] for entry, rounds in zip(entries, alone, strict=True)
         }
-        rows = [_row(case, found[case.name], readings.get(case.name, [])) for case in cases]
+        shorten = partial(bench.shorten_paths, build=arena.head_build)
+        rows = [_row(case, found[case.name], readings.get(case.name, []), shorten) for case in cases]
         together = _repeat(bench, arena, couples, _RATIO_ROUNDS)
         ratios = [
             ratio
@@ -106,22 +106,30 @@ def _repeat(
 ) -> list[list[list[Reading | Fault]]]:
     """For each group, its readings in each round, up to its first fault."""
     results: list[list[list[Reading | Fault]]] = [[] for _ in groups]
-    start, total = time.monotonic(), rounds * len(groups)
-    for number in range(rounds if groups else 0):
-        arena.lab.new_round([entry for group in groups for entry in group])
-        for index, (group, result) in enumerate(zip(groups, results, strict=True)):
-            if not result or not any(isinstance(got, Fault) for got in result[-1]):
-                result.append(pair.measure(arena.lab, group, pair.Manner()))
-            done = number * len(groups) + index + 1
-            left = (time.monotonic() - start) * (total / done - 1)
-            bench.progress.advance(done // rounds, len(groups), partial(float, left))
+    turns = list(enumerate(groups)) * rounds
+    manners = [pair.Manner() for _ in groups]
+    for index, group in bench.progress.track(turns, rounds):
+        if index == 0:
+            arena.lab.new_round([entry for group in groups for entry in group])
+        if results[index] and any(isinstance(got, Fault) for got in results[index][-1]):
+            continue
+        readings = pair.measure(arena.lab, group, manners[index])
+        if not manners[index].bare and any(
+            isinstance(got, Fault) and got.trouble is Trouble.ERROR for got in readings
+        ):
+            # As in a comparison: the cause may be the fork, or the other process being there.
+            manners[index] = pair.Manner(apart=True, bare=True)
+            readings = pair.measure(arena.lab, group, manners[index])
+        results[index].append(readings)
     return results
 
 
-def _row(case: Case, entry: Entry | Fault, readings: Sequence[Reading | Fault]) -> Row:
+def _row(
+    case: Case, entry: Entry | Fault, readings: Sequence[Reading | Fault], shorten: Callable[[str], str]
+) -> Row:
     last = entry if isinstance(entry, Fault) else readings[-1]
     if isinstance(last, Fault):
-        return Row(**dict(case), failed=last.trouble is not Trouble.SKIP, reason=last.reason)
+        return Row(**dict(case), failed=last.trouble is not Trouble.SKIP, reason=shorten(last.reason))
     assert isinstance(entry, Entry)
     values = [reading.value for reading in readings if isinstance(reading, Reading)]
     spread = {"value": statistics.median(values), "least": min(values), "most": max(values)}

@@ -64,18 +64,19 @@ def _observe(bench: Bench, arena: Arena, cases: Sequence[Case]) -> dict[str, See
     found = {case.name: arena.head.find(case) for case in cases}
     arena.lab.new_round([entry for entry in found.values() if isinstance(entry, Entry)])
     bench.progress.step("Running each case")
-    seen, start = dict[str, Seen](), time.monotonic()
-    for done, (name, entry) in enumerate(found.items(), 1):
+    seen, broken = dict[str, Seen](), set[tuple[str, str]]()
+    for name, entry in bench.progress.track(list(found.items())):
         got = _watch(arena, entry, bare=False) if isinstance(entry, Entry) else entry
         if isinstance(entry, Entry) and isinstance(got, Fault) and got.trouble is Trouble.ERROR:
-            # A crash may come from forking, and a comparison would then start the case afresh too.
-            got = _watch(arena, entry, bare=True) if got.reason.startswith("killed by") else got
+            # The cause may be the fork, and a comparison would then start the case afresh too. That is
+            # slow, so one failure that it does not cure stands for the like ones of its benchmark.
+            failure = (entry.case.benchmark, got.reason)
+            if failure not in broken and isinstance(got := _watch(arena, entry, bare=True), Fault):
+                broken.add(failure)
         if isinstance(got, Fault):
             shorten = partial(bench.shorten_paths, build=arena.head_build)
             got = replace(got, reason=shorten(got.reason), detail=shorten(got.detail))
         seen[name] = got
-        left = (time.monotonic() - start) * (len(found) / done - 1)
-        bench.progress.advance(done, len(found), partial(float, left))
     return seen
 
 
