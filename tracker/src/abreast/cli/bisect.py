@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from abreast import store
+from abreast import words
 from abreast.bisect import run
-from abreast.cli import options
+from abreast.cli import options, output
 from abreast.compare import INTERRUPTED
 from abreast.project import Project
 from abreast.render import bisect_text
@@ -24,7 +24,8 @@ def bisect(
     ],
     threshold: options.ThresholdOption = None,
     budget: Annotated[
-        float | None, typer.Option(min=0.001, metavar="SECONDS", help="The most time for each comparison.")
+        float | None,
+        typer.Option(parser=options.seconds, metavar="SECONDS", help="The most time for each comparison."),
     ] = None,
     json_file: options.JsonOption = None,
     python: options.PythonOption = None,
@@ -35,16 +36,14 @@ def bisect(
     Exit status: 0 one commit is to blame; 1 the slowdown is spread over several, or hidden among commits
     that do not run; 2 there was nothing to search for.
     """
-    if json_file:
-        store.check_writable(json_file)
+    output.check_writable(json_file)
     project = Project.load(config)
     with showing_progress() as progress:
         found = run.bisect(project, run.Request(good, bad, bench, threshold, budget, python), progress)
-    if found.error:
-        typer.echo(f"abreast: {found.error}", err=True)
-    else:
-        given = {"--python": python, "--threshold": threshold and f"{threshold * 100:g}%", "--config": config}
-        bisect_text.show(found, [str(word) for option in given.items() if option[1] for word in option])
-    if json_file:
-        store.write_text(json_file, found.model_dump_json(indent=1) + "\n")
+    given = output.given(python=python, threshold=threshold and words.setting(threshold), config=config)
+    with output.saving(found, json_file):
+        if found.error:
+            typer.echo(f"abreast: {found.error}", err=True)
+        else:
+            bisect_text.show(found, given)
     raise typer.Exit(130 if found.error == INTERRUPTED else found.exit_status)

@@ -4,9 +4,8 @@ from typing import Annotated
 
 import typer
 
-from abreast import store
 from abreast.check import run
-from abreast.cli import options
+from abreast.cli import options, output
 from abreast.errors import AbreastError
 from abreast.measure.bench import Bench
 from abreast.project import Project
@@ -19,7 +18,9 @@ def check(
     budget: Annotated[
         float,
         typer.Option(
-            min=0, metavar="SECONDS", help="When to stop measuring noise. Every case is checked regardless."
+            parser=lambda text: options.seconds(text, least=0),
+            metavar="SECONDS",
+            help="When to stop measuring noise. Every case is checked regardless.",
         ),
     ] = run.BUDGET,
     json_file: options.JsonOption = None,
@@ -30,15 +31,12 @@ def check(
 
     Exit status: 0 sound; 1 a case has a fault; 2 nothing could be checked.
     """
-    if json_file:
-        store.check_writable(json_file)
+    output.check_writable(json_file)
     project = Project.load(config)
     with showing_progress() as progress, Bench.open(project, python, progress) as place:
         checkup = run.check(place, bench or (), budget)
-    given = {"--python": python, "--config": config}
-    check_text.show(checkup, [str(word) for option in given.items() if option[1] for word in option])
-    if json_file:
-        store.write_text(json_file, checkup.model_dump_json(indent=1) + "\n")
+    with output.saving(checkup, json_file):
+        check_text.show(checkup, output.given(python=python, config=config))
     if checkup.exit_status == 2:
         raise AbreastError("nothing was checked: every case skips.")
     raise typer.Exit(checkup.exit_status)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from abreast import store
-from abreast.cli import options
+from abreast.cli import options, output
 from abreast.explain import run as explaining
 from abreast.project import Project
 from abreast.render import explanation, flame, terminal
@@ -28,7 +28,10 @@ def explain(
     head: options.HeadArgument = None,
     threshold: options.ThresholdOption = None,
     budget: Annotated[
-        float, typer.Option(min=0.001, metavar="SECONDS", help="The most for measuring. Profiling adds half.")
+        float,
+        typer.Option(
+            parser=options.seconds, metavar="SECONDS", help="The most for measuring. Profiling adds half."
+        ),
     ] = explaining.BUDGET,
     html_file: Annotated[
         Path | None,
@@ -43,14 +46,14 @@ def explain(
         raise typer.BadParameter("explain takes one case, so give it once.", param_hint="-b")
     project = Project.load(config)
     html_file = html_file or project.cache / "explain.html"
-    for file in filter(None, (json_file, html_file)):
-        store.check_writable(file)
+    output.check_writable(json_file, html_file)
     request = explaining.Request(bench[0], base, head, threshold, budget, python)
     with showing_progress() as progress:
         found = explaining.explain(project, request, progress)
-    explanation.show(found)
-    if json_file:
-        store.write_text(json_file, found.model_dump_json(indent=1) + "\n")
-    store.write_text(html_file, flame.render(found))
+    try:
+        with output.saving(found, json_file):
+            explanation.show(found)
+    finally:
+        store.write_text(html_file, flame.render(found))
     if found.frames:
         terminal.say(f"Flame graph: {html_file}")

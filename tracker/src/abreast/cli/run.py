@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from abreast import store
-from abreast.cli import options
+from abreast.cli import options, output
 from abreast.errors import AbreastError
 from abreast.measure.bench import Bench
 from abreast.project import Project
@@ -37,15 +36,13 @@ def run(
     if bool(ratio) != bool(over):
         raise typer.BadParameter("--ratio and --over go together.")
     top, bottom = _values(ratio), _values(over)
-    if json_file:
-        store.check_writable(json_file)
+    output.check_writable(json_file)
     project = Project.load(config)
     chosen = project.repository.revision(revision) if revision else project.working_tree
     with showing_progress() as progress, Bench.open(project, python, progress) as place:
         found = survey(place, chosen, bench or (), top, bottom)
-    survey_table.show(found)
-    if json_file:
-        store.write_text(json_file, found.model_dump_json(indent=1) + "\n")
+    with output.saving(found, json_file):
+        survey_table.show(found)
     if any(row.failed for row in found.cases):
         raise typer.Exit(3)
     if all(row.value is None for row in found.cases):

@@ -1,0 +1,28 @@
+"""What the commands that measure do with their results."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from abreast import store
+from abreast.model import Record
+
+
+def check_writable(*files: Path | None) -> None:
+    for file in filter(None, files):
+        store.check_writable(file)
+
+
+@contextlib.contextmanager
+def saving(found: Record, json_file: Path | None) -> Iterator[None]:
+    """The block shows the result. A closed pipe must not lose the file, nor a full disk the display."""
+    try:
+        yield
+    finally:
+        if json_file:
+            store.write_text(json_file, found.model_dump_json(indent=1) + "\n")
+
+
+def given(**options: object) -> list[str]:
+    """The options that were given, as words for a follow-up command."""
+    return [word for name, value in options.items() if value for word in (f"--{name}", str(value))]
