@@ -6,7 +6,7 @@ import re
 from abreast.worker.steady import fix_allocator
 from opkernels import _cpu
 from peers import report
-from peers.measure import machine, measure, pinned_overhead
+from peers.measure import machine, measure, pinned_overheads
 from peers.timing import threads
 from peers.workloads import workloads
 
@@ -35,7 +35,8 @@ def main() -> None:
             print(
                 f"\n{_cpu.current()}: matmul {rates.flops / 1e9:.0f} GFLOPS, copy {rates.bytes / 1e9:.1f} GB/s"
             )
-            print(f"A pinned call adds {pinned_overhead() * 1e6:.1f} us (target 10)\n{report.HEADING}")
+            added = ", ".join(f"{name} {seconds * 1e6:.1f}" for name, seconds in pinned_overheads().items())
+            print(f"Microseconds that a pinned call adds (target 10): {added}\n{report.HEADING}")
             for workload in chosen:
                 results.append(measure(workload, rates, options.seconds))
                 print(report.row(results[-1]), flush=True)

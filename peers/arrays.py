@@ -12,7 +12,7 @@ from torch import Tensor
 import opkernels as ok
 from benchmarks._inputs import Inputs
 from benchmarks.arrays import LOWEST
-from peers.convolutions import channels_last, in_both_formats
+from peers.convolutions import channels_last, in_both_formats, to_nhwc
 from peers.model import Field
 from peers.runtime import onnx
 from peers.timing import Call
@@ -27,7 +27,7 @@ _TORCH: dict[str, Callable[..., Tensor]] = {
 _NUMPY: dict[str, Callable[..., Any] | None] = {
     "neg": np.negative,
     "relu": lambda x: np.maximum(x, 0),
-    "step": lambda x: np.heaviside(x, 0),
+    "step": lambda x: (x > 0).astype(x.dtype),
 }
 _ONNX = {"leaky_relu": "LeakyRelu", "prelu": "PRelu", "logsumexp": "ReduceLogSumExp"}
 _ONNX |= {name: f"Reduce{name.title()}" for name in ("max", "min", "sum")}
@@ -36,6 +36,8 @@ _ONNX |= dict.fromkeys(("log1p", "square", "step", "argmax", "argmin"), "")
 
 def _on_array(op: str, x: Tensor, moved: int, *more: Tensor) -> Field:
     peers: dict[str, Call] = {"torch": partial(_TORCH.get(op) or getattr(torch, op), x, *more)}
+    if op == "step":
+        peers["torch by comparison"] = lambda: (x > 0).float()
     if function := _NUMPY.get(op, getattr(np, op, None)):
         peers["numpy"] = partial(function, x.numpy())
     if operator := _ONNX.get(op, op.title()):
@@ -55,7 +57,7 @@ def reduction(op: str, size: int) -> Field:
 
 
 def _on_image(x: Tensor, ours: Callable[..., Tensor], peers: dict[str, Call], moved: int) -> Field:
-    ours = partial(ours, x.permute(0, 2, 3, 1).contiguous(), layout="NHWC")
+    ours = partial(ours, to_nhwc(x), layout="NHWC")
     return channels_last(Field(ours, peers, bytes=moved))
 
 

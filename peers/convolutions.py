@@ -18,7 +18,7 @@ from peers.timing import Call
 _FORMATS = {"torch NCHW": torch.contiguous_format, "torch channels-last": torch.channels_last}
 
 
-def _last(x: Tensor) -> Tensor:
+def to_nhwc(x: Tensor) -> Tensor:
     return x.permute(0, 2, 3, 1).contiguous()
 
 
@@ -61,7 +61,7 @@ def _convolution(
     pixels = math.prod(n if transposed else (n + 2 * padding - k) // stride + 1 for n, k in size)
     flops = conv_flops(filters, len(x) * pixels)
     if nhwc:
-        x, filters = _last(x), _last(filters)
+        x, filters = to_nhwc(x), to_nhwc(filters)
     arguments = filters, bias, stride, padding, 1, groups
     conv = (ok.ConvTranspose2d if transposed else ok.Conv2d)(*arguments, layout="NHWC" if nhwc else "NCHW")
     choice = conv.explain(x.shape)
@@ -100,10 +100,10 @@ def int8(channels: int) -> Field:
     draw = partial(Inputs("int8", "cpu").integers, low=-127, high=127, dtype="int8")
     x, filters = draw(1, channels, 28, 28), draw(channels, channels, 3, 3)
     rules = ok.Quantization(8, ok.Quantization.convert_scale(8, 1 / math.sqrt(channels)))
-    pinned = ok.Conv2d(_last(filters), layout="NHWC", quantization=rules).pin((1, 28, 28, channels))
+    pinned = ok.Conv2d(to_nhwc(filters), layout="NHWC", quantization=rules).pin((1, 28, 28, channels))
     peers = in_both_formats(partial(F.conv2d), x.float(), filters.float())
     flops = conv_flops(filters, 26 * 26)
-    field = Field(partial(pinned, _last(x)), peers, flops, algorithm=pinned.algorithm)
+    field = Field(partial(pinned, to_nhwc(x)), peers, flops, algorithm=pinned.algorithm)
     return replace(channels_last(field), comparable=None)
 
 

@@ -1,5 +1,6 @@
 """Races one workload, once its contenders are seen to agree."""
 
+import operator
 import statistics
 from functools import partial
 from typing import NamedTuple
@@ -58,10 +59,15 @@ def measure(workload: Workload, rates: Machine, seconds: float) -> Result:
     return Result(workload, threads, field.algorithm, typical, speedups, alike, share)
 
 
-def pinned_overhead() -> float:
+def pinned_overheads() -> dict[str, float]:
     """Seconds that a pinned call adds to the one call of torch's that it makes, on a problem of one pixel."""
     x = torch.ones(1, 1, 1, 1)
-    pinned = ok.Conv2d(x, algorithm="direct").pin(x.shape)
+    nchw, nhwc = (ok.Conv2d(x, layout=each, algorithm="direct").pin(x.shape) for each in ("NCHW", "NHWC"))
     bare = partial(torch.convolution, x, x, None, (1, 1), (0, 0), (1, 1), False, (0, 0), 1)
-    ours, theirs = race({"ours": partial(pinned, x), "torch": bare}, 1).values()
-    return statistics.median(a - b for a, b in zip(ours, theirs, strict=True))
+    ours: dict[str, Call] = {
+        "NCHW": partial(nchw, x),
+        "NHWC": partial(nhwc, x),
+        "numpy": partial(nchw, x.numpy()),
+    }
+    times = race({**ours, "torch": bare}, 2)
+    return {name: statistics.median(map(operator.sub, times[name], times["torch"])) for name in ours}

@@ -44,8 +44,8 @@ def _targets(results: Sequence[Result], cpu: Cpu) -> Iterator[Target]:
         "float32 grid from 128 channels", of("grid", channels=128), 1.6, "the fastest peer", geometric_mean
     )
     for dtype in ["float16"] if cpu.bf16 else ["float16", "bfloat16"]:
-        yield Target(f"{dtype} convolution", of("grid", "pointwise", dtype=dtype), 10, summary=geometric_mean)
-        yield Target(f"{dtype} matmul", of("matmul", dtype=dtype), 10, summary=geometric_mean)
+        yield Target(f"{dtype} convolution", of("grid", "pointwise", dtype=dtype), 10)
+        yield Target(f"{dtype} matmul", of("matmul", dtype=dtype), 10)
     yield Target("int8 from 64 channels", of("int8", dtype="int8", channels=64), 2 if cpu.vnni else 0.8)
     yield Target("7x7 from size 256", of("large_kernel", size=256), 1, "the fastest peer")
     light = of("pooling", "batch_norm", "elementwise", "reduction", size=1024)

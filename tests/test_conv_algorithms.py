@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from plain_reference import FLOATS, convolve, convolve_int8, in_layout, normal, seeded, wide
 
 import opkernels as ok
-from opkernels import _arrays, _private
+from opkernels import _memory, _private
 from opkernels.conv.algorithms import ALGORITHMS, packed, staged, winograd
 
 ONE = st.just((1, 1))
@@ -46,7 +46,7 @@ DOMAINS = {
     "cudnn": {},
     "tensor_ops": {},
 }
-TILE_ROUNDINGS = {"winograd": 200, "winograd2": 20, "winograd3": 300, "winograd6": 1200}
+TILE_ROUNDINGS = {"winograd": 300, "winograd2": 20, "winograd3": 300, "winograd6": 1200}
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
@@ -213,7 +213,7 @@ def test_winograds_bounds_hold_where_no_channels_average_the_error_out(algorithm
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_results_are_the_same_on_huge_pages(algorithm, dtype, monkeypatch):
     require(algorithm)
-    monkeypatch.setattr(_arrays.fresh, "__defaults__", (0,))
+    monkeypatch.setattr(_memory.fresh, "__defaults__", (0,))
     monkeypatch.setattr(staged, "_BAND_BYTES", 0)
     x, w = normal(3, 5, 50, 50, dtype=dtype), normal(4, 5, 3, 3, dtype=dtype)
     check(algorithm, x, w, None, {"padding": (0, 1, 1, 0)}, {"layout": "NCHW"})

@@ -12,7 +12,7 @@ from plain_reference import normal
 
 import opkernels as ok
 from opkernels import _cpu, _private
-from opkernels._arrays import fresh
+from opkernels._memory import fresh
 from opkernels.conv import fastest
 from opkernels.conv.algorithms import ALGORITHMS, staged
 
@@ -34,7 +34,7 @@ def explain(channels, size, dtype=torch.float32, kernel=3, outputs=None, **optio
     [
         (AVX2, (128, 52), "winograd6"),
         (ZEN5, (128, 26), "winograd"),
-        (ZEN5._replace(threads=2), (128, 52), "packed"),
+        (ZEN5._replace(threads=2), (128, 52), "direct"),
         (SKYLAKE, (128, 14), "winograd3"),
         (SKYLAKE, (512, 14), "winograd2"),
         (AVX2, (32, 52), "direct"),
@@ -70,7 +70,9 @@ def test_explain_accounts_for_every_algorithm():
 
 @pytest.mark.parametrize("threads", [1, 2, 16])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.int8])
-@pytest.mark.parametrize("problem", [(512, 208, 3), (16, 1280, 3), (16, 1280, 9)])
+@pytest.mark.parametrize(
+    "problem", [(512, 208, 3), (16, 1280, 3), (16, 1280, 9), (512, 1280, 3), (256, 1280, 5)]
+)
 def test_scratch_stays_within_64_mib(problem, dtype, threads, monkeypatch):
     monkeypatch.setattr(_cpu, "current", lambda: SKYLAKE._replace(threads=threads))
     selection = explain(*problem[:2], dtype, problem[2])
@@ -99,6 +101,18 @@ def test_a_prepared_operator_keeps_only_small_scratch_and_only_for_its_latest_sh
     for x in X, -X, X[..., :7], X:
         torch.testing.assert_close(conv(x), ok.conv2d(x, W))
     assert len(made) == allocations
+
+
+def test_auto_takes_what_fits_before_it_copies_a_whole_image():
+    assert explain(512, 208, workspace_limit=16 << 20).prepared != "direct"
+    conv = ok.Conv2d(torch.zeros(64, 1, 1, 64), padding=(0, 0, 1, 1), layout="NHWC")
+    assert conv.explain((1, 720, 1280, 64)).prepared == "packed"
+
+
+def test_a_huge_result_is_an_ordinary_tensor():
+    y = ok.Conv2d(torch.ones(64, 1, 1, 1), algorithm="packed")(torch.ones(1, 1, 256, 512))
+    assert y.nbytes == 32 << 20
+    assert y.detach_().resize_(2, 64, 256, 512)[0].min() == 1
 
 
 def test_workspace_limit_rules_algorithms_out_but_never_the_fallback():
@@ -159,6 +173,8 @@ class TestMemoryModes:
         bias.zero_()
         pinned = conv.pin(X.shape)
         results = [conv(X), pinned(X), copy.deepcopy(conv)(X), pickle.loads(pickle.dumps(conv))(X)]
+        pinned(-X)
+        results += [copy.deepcopy(pinned)(X), pickle.loads(pickle.dumps(pinned))(X)]
         pinned(-X)
         assert all(torch.equal(result, expected) for result in results)
 

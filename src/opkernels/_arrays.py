@@ -1,7 +1,6 @@
 """numpy arrays and torch tensors in and out. Operators work on tensors that share the caller's memory."""
 
-import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
 from types import SimpleNamespace
 from typing import Any, TypeAlias, TypeVar
@@ -22,8 +21,6 @@ FLOATS = (torch.float32, torch.float64, *HALVES)
 _NOTHING = nullcontext()
 _WRITEABLE = 0x400
 """NPY_ARRAY_WRITEABLE. Asking for the flag by name warns on what `np.broadcast_arrays` returns."""
-FRESH_PAGES = 32 * 2**20
-"""From this size glibc never reuses memory, so every page of a result is faulted in anew."""
 
 
 def dtype_name(dtype: object) -> str:
@@ -92,16 +89,6 @@ def per_channel(name: str, value: object, channels: int, dtype: torch.dtype, dev
     if tensor.shape != (channels,):
         raise bad(name, f"shape {tuple(tensor.shape)}", f"({channels},), one value for each channel")
     return tensor
-
-
-def fresh(shape: Sequence[int], dtype: torch.dtype, huge_from: int = FRESH_PAGES) -> Tensor:
-    """An empty CPU tensor. numpy asks for huge pages, which fault in faster and are quicker to walk; torch does not."""
-    size = math.prod(shape) * dtype.itemsize
-    if size < huge_from:
-        return torch.empty(shape, dtype=dtype, device="cpu")
-    memory = np.empty(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return torch.from_numpy(memory[start : start + size]).view(dtype).view(shape)
 
 
 def like(original: A, result: Tensor) -> A:

@@ -105,5 +105,5 @@ def prelu(x: A, alpha: Array | float) -> A:
         slopes = slopes.reshape(spread[0]).expand(spread[1])
     with without_autocast(tensor):
         if channels == tensor.shape and slopes.ndim == 1:
-            return like(x, F.prelu(tensor, slopes))
+            return like(x, F.prelu(tensor, slopes).contiguous())
         return like(x, F.prelu(tensor.reshape(channels), slopes.reshape(-1)).reshape(tensor.shape))

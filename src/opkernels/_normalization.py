@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 
 from opkernels._arguments import Layout, bad, is_channels_last, real
-from opkernels._arrays import A, Array, accumulator, as_tensor, cast, fresh, like, per_channel
+from opkernels._arrays import A, Array, accumulator, as_tensor, cast, like, per_channel
+from opkernels._memory import fresh
 
 _MANY = 2**18
+"""On fewer elements, working out the long rows costs more than it saves."""
 
 
 @np.errstate(all="ignore")

@@ -27,6 +27,7 @@ _SHORT = 8
 _LONG_RUN = 1024
 """Unless the slices are contiguous for this long: then the reduction is vectorised, and makes one pass."""
 _VECTORS = 32
+"""torch's loops take two vectors at a time, and leave anything shorter to scalar code."""
 
 
 @remembered

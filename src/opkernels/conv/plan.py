@@ -1,6 +1,7 @@
 """Prepared and pinned convolutions."""
 
 import functools
+import operator
 import reprlib
 from collections.abc import Sequence
 from typing import Any
@@ -53,8 +54,8 @@ class Pinned:
     Every call returns a fresh array. Threads may share it: a call that overlaps another gets its own scratch.
     """
 
-    def __init__(self, algorithm: Algorithm, shape: tuple[int, ...]) -> None:
-        self._algorithm, self._shape = algorithm, shape
+    def __init__(self, algorithm: Algorithm, shape: tuple[int, ...], source: object = None) -> None:
+        self._algorithm, self._shape, self._source = algorithm, shape, source
         self._dtypes, self._device = (algorithm.problem.spec.dtype,), algorithm.problem.spec.device
         self._run = algorithm.run if len(shape) == 4 else algorithm.solve
         self._idle = [self._allocate()]
@@ -83,6 +84,10 @@ class Pinned:
         y = self._run(x, scratch)
         self._idle.append(scratch)
         return y
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Scratch is a web of views, which a copy would tear apart.
+        return operator.methodcaller("pin", self._shape), (self._source,)
 
     def __repr__(self) -> str:
         return f"Pinned(shape={self._shape}, algorithm={self.algorithm!r})"
@@ -120,7 +125,7 @@ class _Prepared:
     def pin(self, shape: Sequence[int]) -> Pinned:
         """Fix the input's shape: choose the algorithm and allocate its scratch, once."""
         sizes = _parse_shape(shape)
-        return Pinned(self._plan(sizes), sizes)
+        return Pinned(self._plan(sizes), sizes, self)
 
     def explain(self, shape: Sequence[int]) -> Selection:
         """Say what "auto" chooses for inputs of this shape, and why others are refused. Nothing is run."""

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import torch
 
 from opkernels._arguments import bad, integer, remembered
-from opkernels._arrays import FRESH_PAGES, HALVES
+from opkernels._arrays import HALVES
+from opkernels._memory import FRESH_PAGES
 from opkernels.conv.algorithms import ALGORITHMS
 from opkernels.conv.algorithms.winograd import BY_TILE
 from opkernels.conv.spec import Problem
@@ -18,9 +19,9 @@ from opkernels.conv.spec import Problem
 _FEW_PRODUCTS = 2**21
 """Below this many multiplications, the fixed cost of a tuned path outweighs what it saves."""
 _PIXELS_THAT_REPAY_A_TRANSFORM = 2000
-_LARGE_FILTERS = {True: 2**15, False: 2**16}
-"""From this many weights, packing them once repays the dearer call. By whether channels are last."""
 _UPSAMPLED = 2**14
+"""On fewer output pixels, interleaving them costs more than torch's transposed kernel loses."""
+_MODEST = 64 * 2**20
 
 
 class Request(NamedTuple):
@@ -83,8 +84,16 @@ def _winograd(problem: Problem, prepared: bool) -> Iterator[str]:
             (m + 2) ** 2 * (tiles + reading) * (1.05 if m == 6 else 1)
         )  # The least accurate must win clearly.
 
+    # A function would make the largest tiles' filters, seven times its own, on every call.
+    sizes = BY_TILE if prepared or channels <= 256 else BY_TILE[:-1]
     if min(problem.rows.out, problem.columns.out) >= 4:
-        yield from (each.name for each in sorted(BY_TILE, key=lambda each: products(each.tile_rows)))
+        yield from (each.name for each in sorted(sizes, key=lambda each: products(each.tile_rows)))
+
+
+def _repays_packing(problem: Problem) -> bool:
+    """The call that takes packed filters costs more, and far more in NCHW, where a large image also goes in bands."""
+    weights = problem.spec.out_channels * problem.spec.taps
+    return weights >= 2**15 if problem.spec.channels_last else weights >= 2**17 and problem.pixels <= 1000
 
 
 def _preferences(problem: Problem, prepared: bool) -> Iterator[str]:
@@ -126,13 +135,20 @@ def _preferences(problem: Problem, prepared: bool) -> Iterator[str]:
             problem.pixels >= _UPSAMPLED and (spec.out_channels <= 4 or (thin and not spec.channels_last))
         ):
             yield "subpixel"
-    elif huge or (prepared and spec.out_channels * spec.taps >= _LARGE_FILTERS[spec.channels_last]):
+    elif huge or (prepared and _repays_packing(problem)):
         yield "packed"
 
 
 def automatic(problem: Problem, limit: int | None, prepared: bool) -> str:
-    fitting = (name for name in _preferences(problem, prepared) if refusal(name, problem, limit) is None)
-    return next(fitting, "direct")
+    """The first choice whose scratch is modest, or else within the limit. `direct` runs even if it is neither."""
+    names = [*_preferences(problem, prepared), "direct", "packed", "subpixel", "im2col"]
+    applying = [name for name in names if ALGORITHMS[name].refusal(problem) is None]
+    allowed = math.inf if limit is None else limit
+    for most in (min(allowed, _MODEST), allowed):
+        for name in applying:
+            if ALGORITHMS[name].workspace(problem) <= most:
+                return name
+    return "direct"
 
 
 def choose(problem: Problem, request: Request, prepared: bool) -> str:

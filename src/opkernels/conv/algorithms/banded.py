@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from opkernels._arrays import fresh
+from opkernels._memory import fresh
 from opkernels.conv.algorithms.staged import Band, Stage, Staged
 
 Compute: TypeAlias = Callable[[], Tensor]

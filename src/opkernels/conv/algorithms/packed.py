@@ -9,15 +9,17 @@ from torch import Tensor
 
 from opkernels import _private
 from opkernels._arguments import Pair
-from opkernels._arrays import FRESH_PAGES, HALVES
+from opkernels._arrays import HALVES
+from opkernels._memory import FRESH_PAGES
 from opkernels.conv.algorithms.banded import Banded, Compute
 from opkernels.conv.algorithms.base import safe_stride
-from opkernels.conv.algorithms.staged import Band, cached_pixels, fit_band
+from opkernels.conv.algorithms.staged import Band, cached_pixels, fit_band, round_up
 from opkernels.conv.spec import Problem, Weights
 
 _MOST_VALUES = 2**20
 """In one band, however many threads share it. int8 takes up to 32 bytes of scratch for each."""
-_WHOLE_BYTES = 32 * 2**20
+_WHOLE_BYTES = 2 * 2**20
+"""Copies of a whole image this small stay in cache, as a band's would."""
 
 
 class OneDnn(Banded):
@@ -42,10 +44,9 @@ class OneDnn(Banded):
     def band(cls, problem: Problem) -> Band:
         spec = problem.spec
         values = spec.in_channels * spec.stride[0] * spec.stride[1] + spec.out_channels
-        cached = min(4 * cached_pixels(problem, 4 * values), _MOST_VALUES // values)
         # Neighbouring bands copy the rows that they share twice, so a band is tall beside the kernel.
-        pixels = max(cached, 4 * problem.rows.span * problem.columns.out)
-        return fit_band(problem, pixels, (1, cls.tile_columns(problem)))
+        wanted = max(4 * cached_pixels(problem, 4 * values), 4 * problem.rows.span * problem.columns.out)
+        return fit_band(problem, max(min(wanted, _MOST_VALUES // values), 1), (1, cls.tile_columns(problem)))
 
     @classmethod
     def compute_bytes(cls, problem: Problem, band: Band) -> int:
@@ -115,7 +116,10 @@ class Packed(PackedBands):
     def _whole_bytes(cls, problem: Problem) -> int:
         spec = problem.spec
         copies = (not spec.channels_last) + (spec.dtype is not cls.working)
-        return copies * (problem.input_elements + problem.pixels * spec.out_channels) * cls.working.itemsize
+        # oneDNN pads the channels of planes to whole vectors.
+        inputs, outputs = (round_up(each, 16) for each in (spec.in_channels, spec.out_channels))
+        values = problem.batch * problem.rows.size * problem.columns.size * inputs + problem.pixels * outputs
+        return copies * values * cls.working.itemsize
 
     @classmethod
     def _takes_whole(cls, problem: Problem) -> bool:

@@ -2,8 +2,9 @@
 
 from torch import Tensor
 
-from opkernels._arrays import accumulator, fresh
+from opkernels._arrays import accumulator
 from opkernels._blas import product
+from opkernels._memory import fresh
 from opkernels.conv.algorithms.base import Algorithm
 from opkernels.conv.algorithms.staged import Band, buffer, cached_pixels, each_band, fit_band, view
 from opkernels.conv.spec import Problem, Weights

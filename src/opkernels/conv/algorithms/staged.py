@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 import torch
 from torch import Tensor
 
-from opkernels._arrays import fresh
+from opkernels._memory import fresh
 from opkernels.conv.algorithms.base import Algorithm
 from opkernels.conv.spec import Problem, Weights
 

@@ -6,7 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from opkernels._arrays import HALVES, fresh
+from opkernels._arrays import HALVES
+from opkernels._memory import fresh
 from opkernels._window import Axis
 from opkernels.conv.algorithms.base import Algorithm
 from opkernels.conv.algorithms.packed import PackedBands

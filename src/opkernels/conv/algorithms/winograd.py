@@ -13,14 +13,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from opkernels._arrays import HALVES, fresh
-from opkernels._blas import Call, product, tiny_products
+from opkernels._arrays import HALVES
+from opkernels._blas import TINY, Call, product, stacked_products
+from opkernels._memory import fresh
 from opkernels.conv.algorithms.staged import Band, Stage, Staged, buffer, fit_band, view
 from opkernels.conv.spec import Problem, Weights
 
 _BAND_VALUES = 2**17
 _GROUP_TILES = 256
-_GROUP_BYTES = 40 * 2**20
 
 
 @functools.cache
@@ -58,6 +58,7 @@ class Winograd(Staged):
     name = "winograd"
     dtypes = (torch.float32, *HALVES)
     tile_rows = 4
+    group_bytes: ClassVar[int] = 28 * 2**20
     # 1/2 and -2 keep the matrices' entries closer in size than the usual 2 and -2, and so the error smaller.
     points: ClassVar[tuple[float, ...]] = (1, 0, -1, 0.5, -2)
 
@@ -83,7 +84,7 @@ class Winograd(Staged):
     @classmethod
     def _bands_per_group(cls, problem: Problem, band: Band) -> int:
         by_tiles = _GROUP_TILES * cls.tile_rows**2 // band.pixels
-        most = max(min(by_tiles, _GROUP_BYTES // (4 * sum(cls._values(problem, band)))), 1)
+        most = max(min(by_tiles, cls.group_bytes // (4 * sum(cls._values(problem, band)))), 1)
         bands = math.ceil(problem.batch / band.images) * math.ceil(problem.rows.out / band.rows)
         return math.ceil(bands / math.ceil(bands / most))
 
@@ -113,11 +114,14 @@ class Winograd(Staged):
         halfway = view(between, *strips.shape)
         tiles = halfway.view(-1, side, *staged.shape[2:]).unfold(2, side, m).mT
         out = spectra.view(side, side, len(tiles), tiles.shape[2], -1).permute(2, 0, 3, 1, 4)
+        across = stacked_products(out, matrix, tiles)
+        if len(staged) > 1 and side * side * strips.shape[3] <= TINY:
+            return [stacked_products(halfway, matrix, strips), across]
         down = matrix.expand(strips.shape[1], -1, -1)
-        calls = [
-            product(to, down, image, self.problem.cpu) for to, image in zip(halfway, strips, strict=True)
+        return [
+            *(product(to, down, image, self.problem.cpu) for to, image in zip(halfway, strips, strict=True)),
+            across,
         ]
-        return [*calls, tiny_products(out, matrix, tiles)]
 
     def _backward(self, sums: Tensor, between: Tensor, pixels: Tensor) -> list[Call]:
         """From [products, tiles, c] to [n, h, w, c]: across, then down."""
@@ -126,7 +130,7 @@ class Winograd(Staged):
         halfway = view(between, side, m, sums[0].numel())
         tiles = halfway.view(side, m, len(out), out.shape[2], -1).permute(2, 3, 1, 0, 4)
         across = product(halfway, matrix.expand(side, -1, -1), sums.view(side, side, -1), self.problem.cpu)
-        return [across, tiny_products(out.permute(0, 2, 3, 1, 4), matrix, tiles)]
+        return [across, stacked_products(out.permute(0, 2, 3, 1, 4), matrix, tiles)]
 
     def scratch(self) -> list[_Group]:
         problem, band, (products, inputs, outputs) = self.problem, self._band, self._filters.shape
@@ -199,6 +203,7 @@ class Winograd3(Winograd):
 class Winograd6(Winograd):
     name = "winograd6"
     tile_rows = 6
+    group_bytes = 40 * 2**20
     points = (1, 0, -1, 0.5, -0.5, 2, -2)
 
 
