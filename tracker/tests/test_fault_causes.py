@@ -13,6 +13,8 @@ from sandbox import QUICK_BUILD, Sandbox, small_disk
 from abreast import store
 from abreast.measure.layers import Seal
 from abreast.measure.processes import Supervisor, Worker
+from abreast.model import Report
+from abreast.project import Project
 from abreast.render.site import folder
 
 
@@ -159,3 +161,27 @@ def test_ctrl_c_between_two_renames_puts_the_old_site_back_at_once(tmp_path, mon
     with pytest.raises(KeyboardInterrupt):
         put(tmp_path / "site", "new")
     assert (tmp_path / "site/index.html").read_text() == "old"
+
+
+@pytest.mark.parametrize("harm", ["rm HEAD", "rm -r objects/pack", ": >config", ": >refs/heads/main.lock"])
+def test_a_damaged_mirror_is_mended_and_not_mistaken_for_the_repository_around_it(costed, tmp_path, harm):
+    file = Sandbox(tmp_path / "suite", repo=costed.root.as_uri()).root / "asv.conf.json"
+    subprocess.run(harm, shell=True, cwd=Project.load(file).repository.root, check=True)
+    newest = costed.commit()
+    assert Project.load(file).repository.revision("main").commit == newest
+
+
+def test_the_report_of_an_earlier_run_is_no_edit_to_the_working_tree(costed):
+    costed.write({"out.json": "{}"})
+    costed.abreast("compare", "--if-affected", "--python", "same", "--json", "out.json")
+    assert not store.load(Report, costed.root / "out.json").head.dirty
+
+
+def test_ctrl_c_during_the_imports_gives_no_traceback():
+    code = (
+        "import importlib; from abreast.cli.main import main\n"
+        "def interrupt(*_): raise KeyboardInterrupt\n"
+        "importlib.import_module = interrupt; main()"
+    )
+    done = subprocess.run([sys.executable, "-c", code, "compare"], capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")

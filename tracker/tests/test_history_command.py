@@ -59,6 +59,14 @@ def test_a_results_folder_needs_no_config_or_repository_and_may_be_another_proje
         assert (history.project, len(history.events), history.off_branch) == ("", 1, 0)
 
 
+def test_a_config_that_cannot_be_read_is_named_when_the_results_are_given(project):
+    project.recorder.record()
+    project.write({"asv.conf.json": "{,"})
+    done = project.abreast("history", "--results", project.results)
+    assert done.returncode == 0
+    assert "going on without the config" in done.stderr
+
+
 def test_commits_that_left_the_branch_are_kept_and_left_out(project):
     project.recorder.record()
     project.git("reset", "--hard", project.commits[1])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from abreast import names, revisions, shards
-from abreast.errors import AbreastError
+from abreast.errors import INTERRUPTED, AbreastError
 from abreast.explain.run import add_hotspots
 from abreast.measure.bench import Arena, Bench
 from abreast.measure.contest import Contest
@@ -15,8 +15,6 @@ from abreast.model import Report
 from abreast.progress import Progress
 from abreast.project import Project
 from abreast.verdict import Rules
-
-INTERRUPTED = "interrupted. Run the same command again to carry on from here."
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ import json5
 from pydantic import BaseModel, Field, ValidationError
 
 from abreast import store
-from abreast.errors import AbreastError
+from abreast.errors import AbreastError, NoProjectError
 from abreast.git import Repository
+from abreast.mirror import mirrored
 from abreast.model import Revision
 from abreast.settings import ONE_OR_MORE, Seconds, Settings, spelling
 
@@ -37,7 +38,6 @@ class Config(BaseModel):
     version: int = Field(ge=1, le=1)
     repo: str = Field(min_length=1)
     project: str = "project"
-    project_url: str = ""
     show_commit_url: str = ""
     repo_subdir: str = ""
     branches: Annotated[list[str | None], ONE_OR_MORE] = Field(default=[None], min_length=1)
@@ -128,6 +128,8 @@ class Project:
     file: Path
     config: Config
     raw: Mapping[str, Any]
+    outputs: tuple[Path, ...] = ()
+    """What this command writes. It is no edit, or a run could not carry on after its own report."""
 
     @classmethod
     def load(cls, file: Path | None = None) -> "Project":
@@ -136,7 +138,7 @@ class Project:
         nearby = (folder / name for folder in (here, *here.parents) for name in _NAMES)
         file = file or next((path for path in nearby if path.is_file()), None)
         if file is None:
-            raise AbreastError(
+            raise NoProjectError(
                 f"no asv.conf.json in {here} or above it.\n"
                 "Run this in an asv project, or name its config with --config."
             )
@@ -168,13 +170,7 @@ class Project:
         """The configured repository. One given by URL is mirrored, as asv does."""
         if not _URL.match(self.config.repo):
             return Repository.around(self.path(self.config.repo))
-        mirror = self.cache / "mirror.git"
-        if mirror.exists():
-            Repository(mirror).attempt("fetch", "--quiet", "--prune")  # Offline, the copy still serves.
-        else:
-            self.cache.mkdir(parents=True, exist_ok=True)
-            Repository(self.cache).run("clone", "--quiet", "--mirror", "--", self.config.repo, str(mirror))
-        return Repository(mirror)
+        return mirrored(self.config.repo, self.cache)
 
     @cached_property
     def branch(self) -> str:
@@ -195,4 +191,4 @@ class Project:
         if self.repository.bare:
             return self.repository.revision(self.branch)
         outputs = (self.config.env_dir, self.config.results_dir, self.config.html_dir)
-        return self.repository.working_tree([self.path(folder) for folder in outputs])
+        return self.repository.working_tree([*map(self.path, outputs), *self.outputs])

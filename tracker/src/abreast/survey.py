@@ -113,14 +113,7 @@ def _repeat(
             arena.lab.new_round([entry for group in groups for entry in group])
         if results[index] and any(isinstance(got, Fault) for got in results[index][-1]):
             continue
-        readings = pair.measure(arena.lab, group, manners[index])
-        if not manners[index].bare and any(
-            isinstance(got, Fault) and got.trouble is Trouble.ERROR for got in readings
-        ):
-            # As in a comparison: the cause may be the fork, or the other process being there.
-            manners[index] = pair.Manner(apart=True, bare=True)
-            readings = pair.measure(arena.lab, group, manners[index])
-        results[index].append(readings)
+        results[index].append(pair.persevere(arena.lab, group, manners[index]))
     return results
 
 

@@ -105,14 +105,10 @@ class Prober:
         schedule, manner, start = Schedule([trial], self._budget), pair.Manner(), time.monotonic()
         while len(entries) == 2 and (not trial.samples or schedule.next_round(trial.seconds)):
             arena.lab.new_round(entries)
-            base, head = got = pair.measure(arena.lab, entries, manner)
-            errors = sum(isinstance(side, Fault) and side.trouble is Trouble.ERROR for side in got)
-            if isinstance(base, Reading) and isinstance(head, Reading):
-                trial.add(base, head)
-            elif errors and not manner.apart:
-                manner = pair.Manner(apart=True, bare=errors == 2 and not manner.together)
-            else:
+            base, head = got = pair.persevere(arena.lab, entries, manner)
+            if not (isinstance(base, Reading) and isinstance(head, Reading)):
                 return got
+            trial.add(base, head)
             trial.seconds = time.monotonic() - start
             self._bench.progress.advance(int(trial.closed), 1, lambda: schedule.time_left(trial.seconds))
         return sides

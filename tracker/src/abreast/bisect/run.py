@@ -12,8 +12,7 @@ from abreast.bisect import lines
 from abreast.bisect.model import Bisection, Probe, Step
 from abreast.bisect.prober import Prober
 from abreast.bisect.search import Search
-from abreast.compare import INTERRUPTED
-from abreast.errors import AbreastError
+from abreast.errors import INTERRUPTED, AbreastError
 from abreast.git import Repository
 from abreast.measure.bench import Bench
 from abreast.model import Verdict

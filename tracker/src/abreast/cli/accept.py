@@ -25,7 +25,7 @@ def accept(
     config: ConfigOption = None,
 ) -> None:
     """Mark a slowdown as intended, for this change only."""
-    from abreast import accepted, names
+    from abreast import accepted, names, words
     from abreast.project import Project
 
     if not reason.strip(". …\t\n"):
@@ -35,4 +35,4 @@ def accept(
             raise AbreastError(f"{pattern!r} is neither the name of a case nor a valid regex.")
     path = accepted.add(Project.load(config), patterns, up_to, reason, commit)
     then = "with the change that causes the slowdown" if commit is None else "to mark the event as accepted"
-    print(f"Accepted up to {up_to * 100:g}% in {path}.\nCommit that file {then}.")
+    print(f"Accepted up to {words.setting(up_to)} in {path}.\nCommit that file {then}.")

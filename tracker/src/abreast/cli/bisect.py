@@ -7,7 +7,7 @@ import typer
 from abreast import words
 from abreast.bisect import run
 from abreast.cli import options, output
-from abreast.compare import INTERRUPTED
+from abreast.errors import INTERRUPTED
 from abreast.project import Project
 from abreast.render import bisect_text
 from abreast.render.progress_bar import showing_progress

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -11,9 +12,8 @@ import typer
 
 from abreast import accepted, shards, store
 from abreast import compare as comparison
-from abreast.cli import options
-from abreast.cli.explain import ExplainOption
-from abreast.errors import AbreastError
+from abreast.cli import options, output
+from abreast.errors import INTERRUPTED, AbreastError
 from abreast.model import Report
 from abreast.project import Project
 from abreast.render import markdown, terminal
@@ -34,7 +34,7 @@ def compare(
         bool,
         typer.Option("--if-affected", help="Finish at once if only unmeasured files, such as docs, changed."),
     ] = False,
-    explain: ExplainOption = False,
+    explain: options.ExplainOption = False,
     every_case: AllOption = False,
     json_file: options.JsonOption = None,
     markdown_file: options.MarkdownOption = None,
@@ -49,10 +49,10 @@ def compare(
     request = comparison.Request(
         base, head, bench or (), threshold, budget, python, _shard(shard), strict, if_affected, explain
     )
-    for file in filter(None, (json_file, markdown_file)):
-        store.check_writable(file)
+    output.check_writable(json_file, markdown_file)
+    outputs = tuple(file.resolve() for file in (json_file, markdown_file) if file)
     try:
-        project = Project.load(config)
+        project = replace(Project.load(config), outputs=outputs)
     except AbreastError as error:
         _finish(Report(started=datetime.now(UTC), error=str(error)), json_file, markdown_file, every_case)
     with showing_progress() as progress:
@@ -64,10 +64,7 @@ def compare(
     if report.cases:
         with suppress(AbreastError):  # A convenience must not cost the verdict.
             store.save_report(report, project.cache / "last.json")
-    given = [
-        word for pair in (("--python", python), ("--config", config)) if pair[1] for word in map(str, pair)
-    ]
-    _finish(report, json_file, markdown_file, every_case, given)
+    _finish(report, json_file, markdown_file, every_case, output.given(python=python, config=config))
 
 
 def merge(
@@ -118,4 +115,4 @@ def _finish(
             terminal.show(report, every_case, given)
         if report.error:
             typer.echo(f"abreast: {report.error}", err=True)
-    raise typer.Exit(130 if report.error == comparison.INTERRUPTED else report.exit_status)
+    raise typer.Exit(130 if report.error == INTERRUPTED else report.exit_status)

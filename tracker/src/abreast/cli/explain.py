@@ -12,10 +12,6 @@ from abreast.project import Project
 from abreast.render import explanation, flame, terminal
 from abreast.render.progress_bar import showing_progress
 
-ExplainOption = Annotated[
-    bool, typer.Option("--explain", help="After the verdicts, profile the worst slowdown for its top lines.")
-]
-
 
 def explain(
     bench: Annotated[

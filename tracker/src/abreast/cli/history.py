@@ -11,7 +11,7 @@ import typer
 from abreast import store
 from abreast.accepted import triage_reason
 from abreast.cli.options import ConfigOption, JsonOption, ResultsOption
-from abreast.errors import AbreastError
+from abreast.errors import AbreastError, NoProjectError
 from abreast.history.model import Commit, History
 from abreast.project import Project
 from abreast.render.history_json import history_json
@@ -37,15 +37,20 @@ def load_history(results: Path | None, config: Path | None) -> History:
 
     try:
         project = Project.load(config)
-    except AbreastError:
+    except AbreastError as error:
         if results is None or config is not None:
             raise
+        if not isinstance(error, NoProjectError):
+            typer.echo(f"abreast: warning: going on without the config. {error}", err=True)
         return build_history(results)
     try:
         branch, shallow, notes = _branch(project), project.repository.shallow, []
-    except AbreastError:
+    except AbreastError as error:
         branch, shallow = [], False
         notes = ["The config's repository or branch was not found, so commits are in date order."]
+        typer.echo(
+            f"abreast: warning: {error}", err=True
+        )  # Not in the notes: they are published, and it may hold a path.
     triage = partial(triage_reason, project) if branch else None
     found = build_history(results or project.results, branch, project.settings.threshold, triage, shallow)
     ours = results is None or config is not None or results.resolve() == project.results

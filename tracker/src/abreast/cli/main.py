@@ -70,6 +70,8 @@ def main() -> None:
     try:
         # A command starts sooner without the imports of all the others.
         application([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)()
+    except KeyboardInterrupt:  # During the imports. Later, typer does the same.
+        sys.exit(130)
     except (AbreastError, OSError) as error:
         print(f"abreast: {error}", file=sys.stderr)
         sys.exit(2)

@@ -72,3 +72,6 @@ BaseArgument = Annotated[
 HeadArgument = Annotated[
     str | None, typer.Argument(help="Default: the working tree, uncommitted edits included.")
 ]
+ExplainOption = Annotated[
+    bool, typer.Option("--explain", help="After the verdicts, profile the worst slowdown for its top lines.")
+]

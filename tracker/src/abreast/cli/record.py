@@ -1,6 +1,7 @@
 """`abreast record`."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -9,8 +10,7 @@ from pydantic import ValidationError
 from abreast import record as recording
 from abreast import store, words
 from abreast.cli import options
-from abreast.cli.explain import ExplainOption
-from abreast.compare import INTERRUPTED
+from abreast.errors import INTERRUPTED
 from abreast.measure.bench import Bench
 from abreast.model import Run
 from abreast.project import Project
@@ -40,7 +40,7 @@ def record(
     bench: options.BenchOption = None,
     threshold: options.ThresholdOption = None,
     budget: options.BudgetOption = None,
-    explain: ExplainOption = False,
+    explain: options.ExplainOption = False,
     results: options.ResultsOption = None,
     python: options.PythonOption = None,
     config: options.ConfigOption = None,
@@ -55,6 +55,7 @@ def record(
             "use up to 64 letters, digits, spaces and . _ -", param_hint="--label"
         ) from None
     folder = results.absolute() if results else project.results
+    project = replace(project, outputs=(folder.resolve(),))
     store.check_writable(folder / "abreast" / "run")
     request = recording.Request(
         folder,

@@ -42,7 +42,7 @@ class Entry:
     side: Side
     case: Case
     benchmark: Benchmark
-    address: tuple[str, str | None, str]
+    address: tuple[str, str | None, str, str, float]
     index: int
     timeout: float
     cache_key: str | None

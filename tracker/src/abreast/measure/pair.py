@@ -16,7 +16,7 @@ from abreast import stats
 from abreast.answers import Answer
 from abreast.measure.lab import Entry, Lab
 from abreast.measure.processes import Worker, WorkerError
-from abreast.trial import Fault, Reading
+from abreast.trial import Fault, Reading, Trouble
 
 _BLOCK = 0.0004  # The machine's speed changes within milliseconds, so short turns cancel more of it.
 _LONGEST_BLOCK = 0.02
@@ -138,6 +138,16 @@ def measure(
         base = statistics.median(runners[0].blocks)
         return [runners[0].result(base), runners[1].result(base * math.exp(stats.within_pair(ratios).mean))]
     return [runner.result() for runner in runners]
+
+
+def persevere(lab: Lab, entries: Sequence[Entry], manner: Manner) -> list[Reading | Fault]:
+    """`measure`, and after an error once more: the cause may be the fork, or the other process being there."""
+    readings = measure(lab, entries, manner)
+    errors = sum(isinstance(got, Fault) and got.trouble is Trouble.ERROR for got in readings)
+    if not errors or manner.bare or (manner.apart and errors < len(entries)):
+        return readings
+    manner.together, manner.apart, manner.bare = False, True, errors == len(entries)
+    return measure(lab, entries, manner)
 
 
 @contextlib.contextmanager
