@@ -186,3 +186,11 @@ def test_values_that_reach_zero_are_judged_by_difference(tmp_path):
     [case] = history.events[0].cases
     assert (case.ratio, case.base, case.head) == (None, 0, 5)
     assert history.lines[0].series[0].level == pytest.approx([0, 5, 5])
+
+
+def test_a_single_wild_pair_is_no_regression(tmp_path):
+    recorder = Recorder(tmp_path, {"a.time_x": np.ones(3)})
+    recorder.record([0, 1], anchor=None)
+    wild = Outcome(verdict=Verdict.INCONCLUSIVE, ratio=1.5, base=1, head=1.5, pairs=1)
+    recorder.run(2, anchor=None, outcomes={"a.time_x": wild})
+    assert not build_history(tmp_path).events

@@ -60,7 +60,9 @@ class Chain:
         difference = np.subtract(*(self.table.scaled(outcomes[:, side], columns) for side in (HEAD, BASE)))
         change = np.where(self.table.linear[columns], difference, ratio)
         size[columns] = np.where(outcomes[:, VERDICT] == CODE[Verdict.WRONG], np.nan, change)
-        variance[columns] = np.maximum(np.nan_to_num(error, nan=_NO_INTERVAL), QUIETEST) ** 2
+        # A ratio from too few pairs for an interval may be all noise, however large it is.
+        error = np.where(np.isnan(error), np.fmax(_NO_INTERVAL, np.abs(ratio)), error)
+        variance[columns] = np.maximum(error, QUIETEST) ** 2
         return size, variance
 
     def _link(self, row: int, indices: list[int]) -> Links:
