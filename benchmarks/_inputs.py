@@ -1,4 +1,7 @@
-"""Seeded inputs. They are drawn on the host in float32, so every dtype and device sees the same numbers."""
+"""Seeded inputs. They are drawn on the host in float32, so every dtype and device sees the same numbers.
+
+Each is then copied into torch's memory, which starts on a cache line. numpy's does so only by luck.
+"""
 
 import numpy as np
 import torch
@@ -21,17 +24,17 @@ class Inputs:
         values = self._random.random(shape, dtype=np.float32)
         values *= high - low
         values += low
-        return torch.from_numpy(values).to(self.device, self.dtype)
+        return torch.from_numpy(values).to(self.device, self.dtype, copy=True)
 
     def normal(self, *shape: int, deviation: float) -> torch.Tensor:
         values = self._random.standard_normal(shape, dtype=np.float32)
         values *= deviation
-        return torch.from_numpy(values).to(self.device, self.dtype)
+        return torch.from_numpy(values).to(self.device, self.dtype, copy=True)
 
     def integers(self, *shape: int, low: int, high: int, dtype: str) -> torch.Tensor:
         """Both ends are included."""
         values = self._random.integers(low, high, shape, dtype=np.dtype(dtype), endpoint=True)
-        return torch.from_numpy(values).to(self.device)
+        return torch.from_numpy(values).to(self.device, copy=True)
 
     def image(self, size: int, channels: int, layout: str) -> torch.Tensor:
         """A batch of one square image."""
