@@ -6,7 +6,7 @@ import re
 from abreast.worker.steady import fix_allocator
 from opkernels import _cpu
 from peers import report
-from peers.measure import machine, measure, pinned_overheads
+from peers.measure import measure, pinned_overheads, yardsticks
 from peers.timing import threads
 from peers.workloads import workloads
 
@@ -31,14 +31,14 @@ def main() -> None:
     results = []
     for count in options.threads:
         with threads(count):
-            rates = machine()
+            matmul, copy = yardsticks()
             print(
-                f"\n{_cpu.current()}: matmul {rates.flops / 1e9:.0f} GFLOPS, copy {rates.bytes / 1e9:.1f} GB/s"
+                f"\n{_cpu.current()}: matmul {matmul.rate / 1e9:.0f} GFLOPS, copy {copy.rate / 1e9:.1f} GB/s"
             )
             added = ", ".join(f"{name} {seconds * 1e6:.1f}" for name, seconds in pinned_overheads().items())
             print(f"Microseconds that a pinned call adds (target 10): {added}\n{report.HEADING}")
             for workload in chosen:
-                results.append(measure(workload, rates, options.seconds))
+                results.append(measure(workload, matmul, copy, options.seconds))
                 print(report.row(results[-1]), flush=True)
     print("", *report.standings(results, _cpu.current()), sep="\n")
 

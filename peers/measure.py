@@ -13,24 +13,26 @@ from peers.model import Field, Result, Workload
 from peers.timing import Call, race, speedup
 
 
-class Machine(NamedTuple):
-    flops: float
-    bytes: float
+class Yardstick(NamedTuple):
+    """A call that runs as fast as this machine can. It joins each race, since that speed keeps changing."""
+
+    call: Call
+    work: int
+    rate: float
 
 
-def _best_time(calls: dict[str, Call]) -> float:
-    return min(map(statistics.median, race(calls, 1).values()))
+def _yardstick(work: int, *calls: Call) -> Yardstick:
+    times = race({str(i): call for i, call in enumerate(calls)}, 1)
+    seconds, best = min((statistics.median(each), i) for i, each in enumerate(times.values()))
+    return Yardstick(calls[best], work, work / seconds)
 
 
-def machine() -> Machine:
-    """The better library's rate for a 1024 x 1024 product, and for reading and writing in a copy of 64 MiB."""
-    a, (source, target) = torch.ones(1024, 1024), torch.ones(2, 2**24)
-    products = {"torch": partial(torch.mm, a, a), "numpy": partial(np.matmul, a.numpy(), a.numpy())}
-    copies = {
-        "torch": partial(target.copy_, source),
-        "numpy": partial(np.copyto, target.numpy(), source.numpy()),
-    }
-    return Machine(2 * 1024**3 / _best_time({**products}), 2 * source.nbytes / _best_time({**copies}))
+def yardsticks() -> tuple[Yardstick, Yardstick]:
+    """The better library's 512 x 512 product, and its copy of 32 MiB, which counts as read and as written."""
+    a, (source, target) = torch.ones(512, 512), torch.ones(2, 2**23)
+    products = partial(torch.mm, a, a), partial(np.matmul, a.numpy(), a.numpy())
+    copies = partial(target.copy_, source), partial(np.copyto, target.numpy(), source.numpy())
+    return _yardstick(2 * 512**3, *products), _yardstick(2 * source.nbytes, *copies)
 
 
 def check(name: str, field: Field) -> None:
@@ -45,18 +47,18 @@ def check(name: str, field: Field) -> None:
                 raise SystemExit(f"{name}: {peer} and opkernels give different results")
 
 
-def measure(workload: Workload, rates: Machine, seconds: float) -> Result:
+def measure(workload: Workload, matmul: Yardstick, copy: Yardstick, seconds: float) -> Result:
     field = workload.build(**workload.parameters)
     check(workload.name, field)
-    times = race({"": field.ours, **field.peers}, seconds)
-    ours = times.pop("")
+    yardstick, work = (matmul, field.flops) if field.flops else (copy, field.bytes)
+    times = race({"ours": field.ours, **field.peers, "yardstick": yardstick.call}, seconds)
+    ours = times.pop("ours")
+    share = speedup(ours, times.pop("yardstick")) * work / yardstick.work
     speedups: dict[str, float] = {}
     for peer in sorted(times, key=lambda peer: statistics.median(times[peer])):
         speedups.setdefault(peer.split()[0], speedup(ours, times[peer]))
-    typical = statistics.median(ours)
-    share = (field.flops / rates.flops + field.bytes / rates.bytes) / typical
     threads, alike = torch.get_num_threads(), speedup(ours, times[field.alike])
-    return Result(workload, threads, field.algorithm, typical, speedups, alike, share)
+    return Result(workload, threads, field.algorithm, statistics.median(ours), speedups, alike, share)
 
 
 def pinned_overheads() -> dict[str, float]:

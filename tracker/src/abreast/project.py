@@ -26,7 +26,7 @@ _DEEPEST = 20
 _TOKEN = re.compile(r""""(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?|//[^\r\n]*|/\*.*?(?:\*/|\Z)|[][{}]""", re.S)
 _LEFT_TO_ASV = (
     "build_cache_size build_command conda_channels conda_environment_file dvcs environment_type exclude "
-    "hash_length include install_command matrix plugins pythons regressions_first_commits "
+    "hash_length include install_command matrix plugins project_url pythons regressions_first_commits "
     "regressions_thresholds uninstall_command wheel_cache_size"
 )
 _URL = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
