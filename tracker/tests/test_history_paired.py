@@ -194,3 +194,12 @@ def test_a_single_wild_pair_is_no_regression(tmp_path):
     wild = Outcome(verdict=Verdict.INCONCLUSIVE, ratio=1.5, base=1, head=1.5, pairs=1)
     recorder.run(2, anchor=None, outcomes={"a.time_x": wild})
     assert not build_history(tmp_path).events
+
+
+@pytest.mark.parametrize(("left", "status"), [(1.0, "recovered"), (1.14, "open")])
+def test_the_anchor_decides_whether_a_fix_that_measures_small_was_whole(tmp_path, left, status):
+    recorder = Recorder(tmp_path, {"a.time_x": np.array([1, 1, 1.62, 1.62, left])})
+    recorder.record([0, 1, 2, 3])
+    recorder.run(4, outcomes={"a.time_x": outcome(1.62, 1.14, error=0.025)})
+    [regression] = [event for event in build_history(tmp_path).events if event.kind == "regression"]
+    assert regression.status == status

@@ -49,7 +49,10 @@ def _follow(changes: list[Change], smallest: float) -> list[_Fate]:
             size = fates[index].change.size
             # Back within the threshold, or nearly all the way for a large change; never by only half.
             allowed = min(abs(size) / 2, max(smallest, min(abs(size) / 4, 0.1)))
-            if size * change.size < 0 and (total - before) * math.copysign(1, size) < allowed:
+            left = (total - before) * math.copysign(1, size)
+            if size > 0:  # A fix can measure smaller than its regression did. The anchor then shows it whole.
+                left = min(left, change.levels[1] - fates[index].change.levels[0])
+            if size * change.size < 0 and left < allowed:
                 fates[index] = _Fate(fates[index].change, change.after)
                 repaid += max(size, 0)
                 del standing[index]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -77,7 +77,8 @@ def analyse_paired(table: Table, samples: Sequence[Sample], threshold: float) ->
                 track, j, samples[int(source[rows[j], column])], float(size[rows[j], column]), smallest
             )
             if seen:
-                changes[j] = seen
+                before, after = track.level[j - 1 : j + 1] * table.worse[column] if j else seen.levels
+                changes[j] = replace(seen, levels=(before, after))
         if not table.linear[column]:
             changes |= _taken_back(track, changes)
             for i, j, drift in list(_drifts(track, changes, smallest, bar)):

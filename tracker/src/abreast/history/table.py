@@ -1,5 +1,6 @@
 """One line's samples as a table of commits by cases, and what an analysis finds in it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -91,6 +92,8 @@ class Change:
     gradual: bool = False
     source: Sample | None = None
     """The paired run that measured it directly."""
+    levels: tuple[float, float] = (-math.inf, math.inf)
+    """Before and after it, where paired runs give them. Higher is worse."""
 
 
 @dataclass
