@@ -14,7 +14,7 @@ FRESH_PAGES = 32 * 2**20
 
 
 def fresh(shape: Sequence[int], dtype: torch.dtype, huge_from: int = FRESH_PAGES) -> Tensor:
-    """An empty CPU tensor. A large one asks for huge pages, as numpy does: they fault in several times faster."""
+    """An empty CPU tensor. A large one asks for huge pages, as numpy does: they fault in faster."""
     y = torch.empty(shape, dtype=dtype, device="cpu")
     if y.nbytes >= huge_from and sys.platform == "linux":
         start = y.data_ptr() // mmap.PAGESIZE * mmap.PAGESIZE

@@ -80,9 +80,8 @@ def _winograd(problem: Problem, prepared: bool) -> Iterator[str]:
 
     def products(m: int) -> float:
         tiles = problem.batch * math.ceil(problem.rows.out / m) * math.ceil(problem.columns.out / m)
-        return (
-            (m + 2) ** 2 * (tiles + reading) * (1.05 if m == 6 else 1)
-        )  # The least accurate must win clearly.
+        handicap = 1.05 if m == 6 else 1  # The least accurate must win clearly.
+        return (m + 2) ** 2 * (tiles + reading) * handicap
 
     # A function would make the largest tiles' filters, seven times its own, on every call.
     sizes = BY_TILE if prepared or channels <= 256 else BY_TILE[:-1]

@@ -18,7 +18,7 @@ from typing import Annotated, Any
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
-from abreast import names, store
+from abreast import names, store, words
 from abreast.errors import AbreastError
 from abreast.git import Repository
 from abreast.model import Case, Report, Revision, Verdict
@@ -79,7 +79,7 @@ def add(project: Project, patterns: Sequence[str], up_to: float, reason: str, co
     text = store.read_text(path, _LARGEST_FILE) if path.exists() else _PREAMBLE
     _parse(text, str(path))
     tips = list(filter(None, map(repository.find, [project.branch, f"origin/{project.branch}"])))
-    fields: dict[str, object] = {"cases": list(patterns), "up_to": f"{up_to * 100:g}%", "reason": reason}
+    fields: dict[str, object] = {"cases": list(patterns), "up_to": words.setting(up_to), "reason": reason}
     if commit is not None:
         fields["commit"] = full = repository.revision(commit).commit
         if not any(repository.is_ancestor(full, tip) for tip in tips):
@@ -119,7 +119,7 @@ def apply(report: Report, project: Project) -> Report:
                     notes.append(f"{case.benchmark} has no ratio, so it is accepted without a bound.")
             else:
                 notes.append(
-                    f"{case.benchmark} is over its bound: {FILE} accepts up to {entry.up_to * 100:g}% "
+                    f"{case.benchmark} is over its bound: {FILE} accepts up to {words.setting(entry.up_to)} "
                     f"({entry.reason})."
                 )
         cases.append(case)

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 
 from abreast import names, revisions, shards
 from abreast.errors import INTERRUPTED, AbreastError
-from abreast.explain.run import add_hotspots
 from abreast.measure.bench import Arena, Bench
 from abreast.measure.contest import Contest
 from abreast.model import Report
@@ -56,6 +55,8 @@ def compare(project: Project, request: Request, progress: Progress) -> Report:
             contest = Contest(bench, arena, cases, rules)
             contest.run(request.budget or settings.budget)
             if request.explain:
+                from abreast.explain.run import add_hotspots  # Most comparisons need not load it.
+
                 explained, troubles = add_hotspots(bench, nullcontext(arena), contest.results())
                 report = report.model_copy(update={"notes": [*report.notes, *troubles]})
     except KeyboardInterrupt:

@@ -46,7 +46,7 @@ class OneDnn(Banded):
         values = spec.in_channels * spec.stride[0] * spec.stride[1] + spec.out_channels
         # Neighbouring bands copy the rows that they share twice, so a band is tall beside the kernel.
         wanted = max(4 * cached_pixels(problem, 4 * values), 4 * problem.rows.span * problem.columns.out)
-        return fit_band(problem, max(min(wanted, _MOST_VALUES // values), 1), (1, cls.tile_columns(problem)))
+        return fit_band(problem, min(wanted, _MOST_VALUES // values), (1, cls.tile_columns(problem)))
 
     @classmethod
     def compute_bytes(cls, problem: Problem, band: Band) -> int:

@@ -40,7 +40,7 @@ def fit_band(problem: Problem, pixels: int, tile: tuple[int, int] = (1, 1)) -> B
     if rows * columns <= pixels:
         bands = math.ceil(problem.batch / (pixels // (rows * columns)))
         return Band(math.ceil(problem.batch / bands), rows, columns)
-    bands = round(rows * columns / pixels)
+    bands = round(rows * columns / max(pixels, 1))
     return Band(1, round_up(math.ceil(rows / bands), tile[0]), columns)
 
 

@@ -72,7 +72,7 @@ class Winograd(Staged):
     @classmethod
     def band(cls, problem: Problem) -> Band:
         channels = max(problem.spec.in_channels, problem.spec.out_channels)
-        pixels = max(_BAND_VALUES * math.ceil(problem.cpu.threads / 4) // channels, 1)
+        pixels = _BAND_VALUES * math.ceil(problem.cpu.threads / 4) // channels
         return fit_band(problem, pixels, (cls.tile_rows, cls.tile_rows))
 
     @classmethod

@@ -48,9 +48,8 @@ def load_history(results: Path | None, config: Path | None) -> History:
     except AbreastError as error:
         branch, shallow = [], False
         notes = ["The config's repository or branch was not found, so commits are in date order."]
-        typer.echo(
-            f"abreast: warning: {error}", err=True
-        )  # Not in the notes: they are published, and it may hold a path.
+        # Not in the notes: they are published, and it may hold a path.
+        typer.echo(f"abreast: warning: {error}", err=True)
     triage = partial(triage_reason, project) if branch else None
     found = build_history(results or project.results, branch, project.settings.threshold, triage, shallow)
     ours = results is None or config is not None or results.resolve() == project.results
