@@ -15,7 +15,7 @@ from pathlib import Path
 
 from planting import BYSTANDERS, OPERATORS, TOOLS, Clone, Said
 
-from abreast.settings import parse_percent
+from abreast.project.settings import parse_percent
 
 _BAR = 20
 

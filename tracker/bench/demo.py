@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from abreast.git import Repository
+from abreast.project.git import Repository
 
 PLAN = Path("src/opkernels/conv/plan.py")
 SLOWDOWN = """

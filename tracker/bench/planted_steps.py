@@ -16,7 +16,7 @@ from typing import Any
 
 from abreast.history.build import build_history
 from abreast.history.model import Kind
-from abreast.history.read_asv import load_json, rows
+from abreast.history.results.read_asv import load_json, rows
 
 Runs = list[dict[str, Any]]
 

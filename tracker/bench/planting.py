@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from abreast import store
-from abreast.git import Repository
 from abreast.model import Report, Verdict
+from abreast.project.git import Repository
 
 # Each operator and the cases that call it, as abreast and asv both spell them.
 OPERATORS = {

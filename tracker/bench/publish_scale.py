@@ -22,9 +22,9 @@ from pathlib import Path
 import numpy as np
 
 from abreast import store
-from abreast.git import Repository
-from abreast.history import asv_export
+from abreast.history.results import asv_export
 from abreast.model import Benchmark, Case, Machine, Outcome, Recorded, Revision, Run, Verdict
+from abreast.project.git import Repository
 
 PARAMS = {"dtype": ["'float32'", "'float16'", "'int8'"], "channels": ["8", "16", "32", "64", "128"]}
 NOISE = 0.005

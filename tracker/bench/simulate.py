@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from abreast.model import Verdict
-from abreast.verdict import Rules
+from abreast.stats.verdict import Rules
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from simulation import LUCK, simulate

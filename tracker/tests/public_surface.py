@@ -7,16 +7,22 @@ import json
 
 import typer
 
-from abreast.bisect.model import Bisection
-from abreast.check.model import Checkup
 from abreast.cli.main import application
-from abreast.explain.model import Explanation
+from abreast.commands.bisect.model import Bisection
+from abreast.commands.check.model import CheckResult
+from abreast.commands.explain.model import Explanation
+from abreast.commands.run import RunResult
 from abreast.history.model import Kind, MarkerKind, Status
 from abreast.model import Report, Run
-from abreast.settings import Settings
-from abreast.survey import Survey
+from abreast.project.settings import Settings
 
-OUTPUTS = {"compare": Report, "run": Survey, "bisect": Bisection, "explain": Explanation, "check": Checkup}
+OUTPUTS = {
+    "compare": Report,
+    "run": RunResult,
+    "bisect": Bisection,
+    "explain": Explanation,
+    "check": CheckResult,
+}
 
 
 def command_line():

@@ -4,9 +4,9 @@ import math
 import random
 
 from abreast.model import Benchmark
-from abreast.schedule import Schedule
-from abreast.trial import Reading, Trial
-from abreast.verdict import Rules
+from abreast.stats.case_state import CaseState, Reading
+from abreast.stats.schedule import Schedule
+from abreast.stats.verdict import Rules
 
 
 def _heavy(rng):
@@ -26,7 +26,7 @@ def simulate(seed, luck, changes, rules=None, budget=None):
     """A trial for each true ratio in `changes`. Each pair takes a fifth of a second."""
     rng = random.Random(seed)
     rules = rules or Rules(0.03, len(changes))
-    trials = [Trial(str(index), Benchmark(), rules) for index in range(len(changes))]
+    trials = [CaseState(str(index), Benchmark(), rules) for index in range(len(changes))]
     schedule, now, drift = Schedule(trials, budget), 0.0, 0.0
     while waiting := schedule.next_round(now):
         for trial in waiting:

@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 
 from abreast import store
 from abreast.cli.main import application
-from abreast.git import Repository
 from abreast.model import Benchmark, Hotspot, Machine, Outcome, Recorded, Run, Verdict
+from abreast.project.git import Repository
 
 CONV, POOL, RELU = "conv.Grid.time_conv", "pool.time_max_pool2d", "activation.time_relu"
 COMMIT_URL = "https://example.com/demo/commit/"

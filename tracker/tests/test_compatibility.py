@@ -8,10 +8,11 @@ import yaml
 from public_surface import OUTPUTS, surface
 from typer.testing import CliRunner
 
-from abreast import accepted, store
+from abreast import store
 from abreast.cli.history import load_history
 from abreast.cli.main import COMMANDS, application
 from abreast.model import Report, Run
+from abreast.project import accepted
 
 STORED = Path(__file__).parent / "stored"
 FORMAT_1 = STORED / "format-1"

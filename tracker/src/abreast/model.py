@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 DEFAULT_THRESHOLD = 0.03
+_FEW_UNDECIDED = 5
 
 _WORD = re.compile(r"'(?!(?:None|True|False|inf|nan)')([A-Za-z_][\w.+-]*)'")
 
@@ -37,7 +38,7 @@ def plain(value: str) -> str:
 
 
 class Case(Record):
-    """One benchmark at one value of each parameter. Build the values with `names.stable_values`."""
+    """One benchmark at one value of each parameter. Build the values with `case_names.stable_values`."""
 
     benchmark: str
     params: dict[str, str] = {}
@@ -73,6 +74,17 @@ class Hotspot(Record):
     """The diff changes this line."""
 
 
+class FirstCall(Record):
+    """The time of the first call in a process, given where it tells another story than the later calls."""
+
+    base: float
+    head: float
+    slower: bool = False
+    """It takes much longer on the head, by more than the later calls explain."""
+    cached: bool = False
+    """The head's later calls are far faster and its first is not, so the later ones only hit a cache."""
+
+
 class Outcome(Record):
     """The judgement of one case between two revisions.
 
@@ -92,6 +104,31 @@ class Outcome(Record):
     detail: str = ""
     """The traceback, or the end of the output."""
     hotspots: list[Hotspot] = Field(default_factory=list)
+    standard_error: float | None = Field(default=None, ge=0)
+    """Of the logarithm of `ratio`. Older files lack it, and then only `low` and `high` show the precision."""
+    level: float | None = Field(default=None, gt=0, le=1)
+    """The share of such intervals that hold the true ratio: 0.9, or more for a change that is not confirmed."""
+    probably_slower: bool = False
+    """It is `inconclusive` only because the time ran out before a clear slowdown could be confirmed."""
+    calls: int = 0
+    """The most timed calls that one process made. A cost that comes less often than this can be missed."""
+    first_call: FirstCall | None = None
+    changed_functions: list[str] | None = None
+    """The changed functions and extension modules that the case runs. None where that was not traced."""
+
+    @property
+    def unmeasured(self) -> bool:
+        """The run ended before it had one sample of this case."""
+        return self.verdict is Verdict.INCONCLUSIVE and self.pairs == 0
+
+
+def is_incomplete(outcomes: Sequence[Outcome]) -> bool:
+    """Whether a paired run leaves too much open to count as a check. A few undecided cases are allowed."""
+    undecided = [outcome for outcome in outcomes if outcome.verdict is Verdict.INCONCLUSIVE]
+    if any(outcome.unmeasured or outcome.probably_slower for outcome in undecided):
+        return True
+    settled = sum(o.verdict in (Verdict.UNCHANGED, Verdict.FASTER, Verdict.SLOWER) for o in outcomes)
+    return len(undecided) > (max(_FEW_UNDECIDED, settled) if settled else 0)
 
 
 class Comparison(Outcome, Case):

@@ -25,13 +25,15 @@ def accept(
     config: ConfigOption = None,
 ) -> None:
     """Mark a slowdown as intended, for this change only."""
-    from abreast import accepted, names, words
-    from abreast.project import Project
+    from abreast import case_names
+    from abreast.project import accepted
+    from abreast.project.project import Project
+    from abreast.summary import words
 
     if not reason.strip(". …\t\n"):
         raise AbreastError("the reason is empty. Say why the slowdown is worth it: reports show this text.")
     for pattern in patterns:
-        if not names.is_regex(pattern) and not _CASE_NAME.fullmatch(pattern):
+        if not case_names.is_regex(pattern) and not _CASE_NAME.fullmatch(pattern):
             raise AbreastError(f"{pattern!r} is neither the name of a case nor a valid regex.")
     path = accepted.add(Project.load(config), patterns, up_to, reason, commit)
     then = "with the change that causes the slowdown" if commit is None else "to mark the event as accepted"

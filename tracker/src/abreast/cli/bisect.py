@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from abreast import words
-from abreast.bisect import run
 from abreast.cli import options, output
+from abreast.commands.bisect import run
 from abreast.errors import INTERRUPTED
-from abreast.project import Project
+from abreast.project.project import Project
 from abreast.render import bisect_text
 from abreast.render.progress_bar import showing_progress
+from abreast.summary import words
 
 
 def bisect(

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from abreast.check import run
 from abreast.cli import options, output
+from abreast.commands.check import run
 from abreast.errors import AbreastError
-from abreast.measure.bench import Bench
-from abreast.project import Project
+from abreast.measure.session import Bench
+from abreast.project.project import Project
 from abreast.render import check_text
 from abreast.render.progress_bar import showing_progress
 
@@ -34,9 +34,9 @@ def check(
     output.check_writable(json_file)
     project = Project.load(config)
     with showing_progress() as progress, Bench.open(project, python, progress) as place:
-        checkup = run.check(place, bench or (), budget)
-    with output.saving(checkup, json_file):
-        check_text.show(checkup, output.given(python=python, config=config))
-    if checkup.exit_status == 2:
+        result = run.check(place, bench or (), budget)
+    with output.saving(result, json_file):
+        check_text.show(result, output.given(python=python, config=config))
+    if result.exit_status == 2:
         raise AbreastError("nothing was checked: every case skips.")
-    raise typer.Exit(checkup.exit_status)
+    raise typer.Exit(result.exit_status)

@@ -10,12 +10,14 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from abreast import accepted, shards, store
-from abreast import compare as comparison
+from abreast import store
 from abreast.cli import options, output
+from abreast.commands import compare as comparison
+from abreast.commands import shards
 from abreast.errors import INTERRUPTED, AbreastError
 from abreast.model import Report
-from abreast.project import Project
+from abreast.project import accepted
+from abreast.project.project import Project
 from abreast.render import markdown, terminal
 from abreast.render.progress_bar import showing_progress
 

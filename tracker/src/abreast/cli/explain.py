@@ -7,8 +7,8 @@ import typer
 
 from abreast import store
 from abreast.cli import options, output
-from abreast.explain import run as explaining
-from abreast.project import Project
+from abreast.commands.explain import run as explaining
+from abreast.project.project import Project
 from abreast.render import explanation, flame, terminal
 from abreast.render.progress_bar import showing_progress
 

@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 
 from abreast.errors import AbreastError
-from abreast.git import Repository
 from abreast.github import event, remote
 from abreast.model import Report
-from abreast.words import plural
+from abreast.project.git import Repository
+from abreast.summary.words import plural
 
 FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="The results folder.")]
 BranchOption = Annotated[str, typer.Option(metavar="NAME", help="The branch of origin that holds results.")]

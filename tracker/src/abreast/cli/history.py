@@ -9,11 +9,11 @@ from typing import Annotated
 import typer
 
 from abreast import store
-from abreast.accepted import triage_reason
 from abreast.cli.options import ConfigOption, JsonOption, ResultsOption
 from abreast.errors import AbreastError, NoProjectError
 from abreast.history.model import Commit, History
-from abreast.project import Project
+from abreast.project.accepted import triage_reason
+from abreast.project.project import Project
 from abreast.render.history_json import history_json
 from abreast.render.history_text import history_text
 
@@ -33,7 +33,7 @@ def history(
 
 def load_history(results: Path | None, config: Path | None) -> History:
     """The history in `results`, or else the project's. A project gives it order, subjects and acceptances."""
-    from abreast.history.build import build_history  # Importing scipy would slow every other command's start.
+    from abreast.history.build import build_history
 
     try:
         project = Project.load(config)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from abreast.settings import parse_percent, parse_seconds
+from abreast.project.settings import parse_percent, parse_seconds
 
 
 def percentage(text: str) -> float:

@@ -9,8 +9,8 @@ import typer
 from abreast.cli.history import load_history
 from abreast.cli.options import ConfigOption, ResultsOption
 from abreast.errors import AbreastError
-from abreast.project import Project
-from abreast.words import plural
+from abreast.project.project import Project
+from abreast.summary.words import plural
 
 
 def publish(

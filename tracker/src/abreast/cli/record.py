@@ -7,16 +7,17 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from abreast import record as recording
-from abreast import store, words
+from abreast import store
 from abreast.cli import options
+from abreast.commands import record as recording
 from abreast.errors import INTERRUPTED
-from abreast.measure.bench import Bench
+from abreast.measure.session import Bench
 from abreast.model import Run
-from abreast.project import Project
+from abreast.project.project import Project
+from abreast.project.settings import Settings
 from abreast.render import terminal
 from abreast.render.progress_bar import showing_progress
-from abreast.settings import Settings
+from abreast.summary import words
 
 
 def record(

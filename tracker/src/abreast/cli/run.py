@@ -5,12 +5,12 @@ from typing import Annotated
 import typer
 
 from abreast.cli import options, output
+from abreast.commands.run import survey
 from abreast.errors import AbreastError
-from abreast.measure.bench import Bench
-from abreast.project import Project
-from abreast.render import survey_table
+from abreast.measure.session import Bench
+from abreast.project.project import Project
+from abreast.render import run_table
 from abreast.render.progress_bar import showing_progress
-from abreast.survey import survey
 
 
 def run(
@@ -42,7 +42,7 @@ def run(
     with showing_progress() as progress, Bench.open(project, python, progress) as place:
         found = survey(place, chosen, bench or (), top, bottom)
     with output.saving(found, json_file):
-        survey_table.show(found)
+        run_table.show(found)
     if any(row.failed for row in found.cases):
         raise typer.Exit(3)
     if all(row.value is None for row in found.cases):

@@ -10,11 +10,11 @@ from github import Auth, Github, GithubException, RateLimitExceededException
 from github.IssueComment import IssueComment
 from github.PullRequest import PullRequest
 
-from abreast import words
 from abreast.errors import AbreastError
 from abreast.github.event import Target, variable
 from abreast.model import Report
 from abreast.render import markdown
+from abreast.summary import words
 
 T = TypeVar("T")
 

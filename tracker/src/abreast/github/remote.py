@@ -13,7 +13,7 @@ from pathlib import Path
 
 from abreast import store
 from abreast.errors import AbreastError
-from abreast.git import GitError, Repository
+from abreast.project.git import GitError, Repository
 
 _ATTEMPTS = 8
 _KINDS = (".run", ".json")

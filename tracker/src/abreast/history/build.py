@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from abreast.errors import AbreastError
-from abreast.history import arrange
 from abreast.history.events import Triage, across_lines
 from abreast.history.line import analyse
 from abreast.history.model import Commit, History, Line, PassedOver
-from abreast.history.read_asv import read_asv
-from abreast.history.read_runs import read_runs
-from abreast.history.samples import Catalog, Sample
-from abreast.history.steps import SHORTEST
+from abreast.history.results import arrange
+from abreast.history.results.files import CaseColumns, ResultFile
+from abreast.history.results.read_asv import read_asv
+from abreast.history.results.read_runs import read_runs
+from abreast.history.series.steps import SHORTEST
 from abreast.history.table import Table
 from abreast.model import DEFAULT_THRESHOLD
 
@@ -30,10 +30,10 @@ def build_history(
         raise AbreastError(
             f"there is no folder {results}.\nRun `abreast record`, or name one with --results."
         )
-    catalog, notes = Catalog(), []
+    case_columns, notes = CaseColumns(), []
     passed_over: list[PassedOver] = []
-    samples = read_runs(results, catalog, passed_over)
-    samples += read_asv(results, catalog, passed_over, {sample.commit for sample in samples})
+    samples = read_runs(results, case_columns, passed_over)
+    samples += read_asv(results, case_columns, passed_over, {sample.commit for sample in samples})
     if not samples:
         problems = "".join(f"\n{file.file} was passed over: {file.reason}" for file in passed_over[:5])
         raise AbreastError(
@@ -55,11 +55,11 @@ def build_history(
     groups = arrange.into_lines([sample for sample in samples if sample.commit in position], position)
     lines = []
     for group, label in zip(groups, arrange.labels(groups), strict=True):
-        table = Table(group, [order[index] for index in _places(group, position)], catalog)
-        lines.append(analyse(table, label, threshold, position, triage, catalog.retired))
-    if catalog.retired:
-        notes.append(f"Benchmarks that the suite no longer has get no events: {len(catalog.retired):,}.")
-    events = across_lines([event for line in lines for event in line.events], position, catalog.cases)
+        table = Table(group, [order[index] for index in _places(group, position)], case_columns)
+        lines.append(analyse(table, label, threshold, position, triage, case_columns.retired))
+    if case_columns.retired:
+        notes.append(f"Benchmarks that the suite no longer has get no events: {len(case_columns.retired):,}.")
+    events = across_lines([event for line in lines for event in line.events], position, case_columns.cases)
     return History(
         lines=lines,
         events=sorted(events, key=lambda event: (not event.needs_attention, -position[event.commit])),
@@ -76,7 +76,7 @@ def _before(dated: list[Commit], branch: Sequence[Commit]) -> list[Commit]:
     return dated[: next(index for index, commit in enumerate(dated) if commit.hash in known)]
 
 
-def _places(group: Sequence[Sample], position: dict[str, int]) -> list[int]:
+def _places(group: Sequence[ResultFile], position: dict[str, int]) -> list[int]:
     """A commit that was only ever the base of a pair has been measured too."""
     bases = {sample.previous for sample in group if sample.error is None}
     return sorted(position[c] for c in bases | {sample.commit for sample in group} if c in position)

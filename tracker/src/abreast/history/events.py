@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from abreast import causes, store
+from abreast import store
 from abreast.history.model import Event, Kind, Status
 from abreast.history.table import Change, Table
 from abreast.model import Case, Comparison, Hotspot, Run
+from abreast.summary import causes
 
 Triage = Callable[[str, str, Sequence[tuple[Case, float]]], str | None]
 """Given an event's commit, its previous commit and its cases' severities: why it is accepted, if it is."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from abreast import store
 from abreast.history.model import Latest
-from abreast.history.samples import CODE, HEAD, VERDICT, Sample
+from abreast.history.results.files import CODE, HEAD, VERDICT, ResultFile
 from abreast.history.table import Table
 from abreast.model import Comparison, Run, Verdict
 
@@ -14,7 +14,7 @@ _PROBLEMS = (Verdict.WRONG, Verdict.FAILED, Verdict.INCONCLUSIVE, Verdict.SKIPPE
 def latest(table: Table, doubts: list[Comparison]) -> Latest:
     newest = [sample for sample in table.samples if sample.commit == table.samples[-1].commit]
     verdicts, ran = np.full(len(table.cases), np.nan), np.zeros(len(table.cases), bool)
-    sources: dict[int, Sample] = {}
+    sources: dict[int, ResultFile] = {}
     for sample in newest:
         columns, own = table.columns(sample), sample.outcomes[:, VERDICT]
         if sample.anchored is not None:  # The previous commit may have given the same wrong answer.
@@ -47,7 +47,7 @@ def latest(table: Table, doubts: list[Comparison]) -> Latest:
     )
 
 
-def _outcomes(table: Table, sample: Sample) -> dict[int, dict[str, object]]:
+def _outcomes(table: Table, sample: ResultFile) -> dict[int, dict[str, object]]:
     """The words of a run are read again when needed, rather than held for every commit."""
     outcomes = {}
     for column, case in zip(table.columns(sample).tolist(), store.load(Run, sample.path).cases, strict=True):

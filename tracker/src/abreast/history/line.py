@@ -9,11 +9,11 @@ from abreast.history.events import Triage, find_events
 from abreast.history.latest import latest
 from abreast.history.markers import runner_changes, runner_marker
 from abreast.history.model import Floats, Line, Marker, MarkerKind, Series
-from abreast.history.paired import analyse_paired
-from abreast.history.robust import column_medians
-from abreast.history.samples import Sample
+from abreast.history.paired.changes import analyse_paired
+from abreast.history.results.files import ResultFile
+from abreast.history.series.robust import column_medians
 from abreast.history.table import Findings, Table, Z
-from abreast.history.unpaired import analyse_unpaired
+from abreast.history.unpaired.changes import analyse_unpaired
 
 
 def analyse(
@@ -72,7 +72,7 @@ def _join(plain: Findings, paired: Findings) -> Findings:
     return paired
 
 
-def _runner_markers(table: Table, found: Findings, built: Sequence[Sample]) -> list[Marker]:
+def _runner_markers(table: Table, found: Findings, built: Sequence[ResultFile]) -> list[Marker]:
     markers = {}
     timed = table.timed & ~table.linear
     for old, new in runner_changes(built):
@@ -86,7 +86,7 @@ def _runner_markers(table: Table, found: Findings, built: Sequence[Sample]) -> l
     return list(markers.values())
 
 
-def _other_markers(table: Table, found: Findings, built: Sequence[Sample]) -> list[Marker]:
+def _other_markers(table: Table, found: Findings, built: Sequence[ResultFile]) -> list[Marker]:
     edited = defaultdict(set)
     for column, rows in found.breaks.items():
         for row in rows:

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from abreast.history.model import Marker, MarkerKind
-from abreast.history.samples import Sample
-from abreast.history.steps import SHORTEST
+from abreast.history.results.files import ResultFile
+from abreast.history.series.steps import SHORTEST
 from abreast.model import Benchmark
 
 
-def runner_changes(samples: Sequence[Sample]) -> Iterator[tuple[Sample, Sample]]:
+def runner_changes(samples: Sequence[ResultFile]) -> Iterator[tuple[ResultFile, ResultFile]]:
     """The samples on the two sides of each replacement. Draws from a mixed pool are not replacements."""
     runners = [sample.runner for sample in samples]
     names = Counter(sample.pool for sample in samples)
@@ -23,7 +23,7 @@ def runner_changes(samples: Sequence[Sample]) -> Iterator[tuple[Sample, Sample]]
             yield samples[index - 1], samples[index]
 
 
-def runner_marker(old: Sample, new: Sample, ratio: float | None) -> Marker:
+def runner_marker(old: ResultFile, new: ResultFile, ratio: float | None) -> Marker:
     a, b = old.machine, new.machine
     parts = [
         (a.cpu, b.cpu),
@@ -42,7 +42,7 @@ def runner_marker(old: Sample, new: Sample, ratio: float | None) -> Marker:
     return Marker(MarkerKind.RUNNER, new.commit, f"{what}{moved}; not the code", ratio)
 
 
-def workload_changes(samples: Sequence[Sample]) -> Iterator[tuple[Sample, str]]:
+def workload_changes(samples: Sequence[ResultFile]) -> Iterator[tuple[ResultFile, str]]:
     """Each sample in which a benchmark is not what it last was, with that benchmark's name."""
     last: dict[str, Benchmark] = {}
     for sample in samples:

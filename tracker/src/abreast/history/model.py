@@ -7,8 +7,8 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from abreast.causes import Scope
 from abreast.model import DEFAULT_THRESHOLD, Benchmark, Case, Comparison, Hotspot, Machine
+from abreast.summary.causes import Scope
 
 Floats = NDArray[np.float64]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from abreast.history.model import Commit, Floats, Marker
-from abreast.history.samples import BASE, HEAD, Catalog, Indices, Sample
+from abreast.history.results.files import BASE, HEAD, CaseColumns, Indices, ResultFile
 from abreast.model import Benchmark, Comparison, Verdict
 
 Z = 1.96
@@ -16,17 +16,19 @@ Z = 1.96
 
 
 class Table:
-    def __init__(self, samples: Sequence[Sample], commits: list[Commit], catalog: Catalog) -> None:
+    def __init__(
+        self, samples: Sequence[ResultFile], commits: list[Commit], case_columns: CaseColumns
+    ) -> None:
         """`samples` are in the order of `commits`, and then of time."""
         self.samples, self.commits = samples, commits
         self.row = {commit.hash: row for row, commit in enumerate(commits)}
-        used = np.zeros(len(catalog.cases), bool)
+        used = np.zeros(len(case_columns.cases), bool)
         newest: dict[str, Benchmark] = {}
         for sample in samples:
             used[sample.columns] = True
             newest.update(sample.benchmarks)
         self._local = np.cumsum(used) - 1
-        self.cases = [catalog.cases[column] for column in np.flatnonzero(used)]
+        self.cases = [case_columns.cases[column] for column in np.flatnonzero(used)]
         self.benchmarks = [newest[case.benchmark] for case in self.cases]
         self.members: dict[str, list[int]] = defaultdict(list)
         for column, case in enumerate(self.cases):
@@ -47,10 +49,10 @@ class Table:
     def empty(self) -> Floats:
         return np.full((len(self.commits), len(self.cases)), np.nan)
 
-    def columns(self, sample: Sample) -> Indices:
+    def columns(self, sample: ResultFile) -> Indices:
         return np.asarray(self._local[sample.columns])
 
-    def put(self, table: Floats, row: int, sample: Sample, side: int, replace: bool = True) -> None:
+    def put(self, table: Floats, row: int, sample: ResultFile, side: int, replace: bool = True) -> None:
         columns, values = self.columns(sample), sample.outcomes[:, side]
         keep = ~np.isnan(values) & (replace | np.isnan(table[row, columns]))
         table[row, columns[keep]] = values[keep]
@@ -90,7 +92,7 @@ class Change:
     window: tuple[int, int]
     """The change lies after the first of these rows, and no later than the second."""
     gradual: bool = False
-    source: Sample | None = None
+    source: ResultFile | None = None
     """The paired run that measured it directly."""
     levels: tuple[float, float] = (-math.inf, math.inf)
     """Before and after it, where paired runs give them. Higher is worse."""

@@ -17,14 +17,15 @@ from typing import Any, NoReturn
 
 from packaging.utils import canonicalize_name
 
-from abreast import asv_bridge, names
-from abreast.asv_bridge import Environment
+from abreast import case_names
 from abreast.errors import AbreastError, BuildError
-from abreast.measure.layers import LINK, Interpreter, Layer, Seal, clean_environ, versions
 from abreast.measure.processes import Supervisor, tail
+from abreast.measure.venvs import LINK, Interpreter, Layer, Seal, clean_environ, versions
 from abreast.model import Revision
 from abreast.progress import Progress
-from abreast.project import Project, parse_config
+from abreast.project.project import Project, parse_config
+from abreast.suites.asv import environments
+from abreast.suites.asv.environments import Environment
 
 _KEPT_BUILDS = 16
 _ENVIRONMENT_KEYS = ("matrix", "pythons", "include", "exclude", "conda_channels", "conda_environment_file")
@@ -93,7 +94,7 @@ class Builder:
         raw = config or self._project.raw
         environment, shared = self._environment(raw)
         recipe = json.dumps([raw.get(key) for key in _COMMAND_KEYS] + [dict(environment.build_vars)])
-        key = names.digest([revision.tree, str(shared.python), shared.version, recipe])
+        key = case_names.digest([revision.tree, str(shared.python), shared.version, recipe])
         folder = self._project.cache / "builds" / key
         variables = {
             "ASV": "true",
@@ -138,7 +139,7 @@ class Builder:
         key = json.dumps([raw.get(key) for key in _ENVIRONMENT_KEYS])
         if key not in self._environments:
             self._progress.step("Preparing the environment")
-            environment = asv_bridge.prepare(self._project, raw, self._python)
+            environment = environments.prepare(self._project, raw, self._python)
             shared = Interpreter(environment.python)
             if "asv-runner" not in shared.libraries:
                 raise AbreastError(f"{shared.python} lacks asv_runner. Install it there with pip.")
@@ -183,7 +184,9 @@ class Builder:
         )
         if not wanted:
             return build.below
-        layer = Layer(self._project.cache / "dependencies" / names.digest([str(build.below.python), *wanted]))
+        layer = Layer(
+            self._project.cache / "dependencies" / case_names.digest([str(build.below.python), *wanted])
+        )
         if not Seal(layer.folder).verify():
             self._progress.step(f"Installing the dependencies of {build.revision.short}")
             layer.create(build.below)
@@ -207,7 +210,7 @@ class Builder:
                 fields["wheel_file"] = str(
                     self._wheel(build) or self._fail(build, "its build made no single wheel")
                 )
-            command = asv_bridge.parse_command(text, fields)
+            command = environments.parse_command(text, fields)
             environ = (
                 clean_environ()
                 | {"TMPDIR": str(self._supervisor.scratch)}  # A pip that is killed leaves its downloads.

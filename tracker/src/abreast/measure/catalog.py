@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from abreast import names
-from abreast.measure.lab import IMPORT_TIMEOUT, Entry, Lab, Side
+from abreast import case_names
+from abreast.measure.process_pool import IMPORT_TIMEOUT, Entry, Lab, Side
 from abreast.measure.processes import WorkerError
 from abreast.model import Benchmark, Case
-from abreast.trial import Fault, Trouble
+from abreast.stats.case_state import Fault, FaultKind
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Catalog:
         if entry := self.entries.get(case.name):
             return entry
         faults = (fault for module, fault in self.broken.items() if belongs(case, module))
-        return next(faults, Fault(Trouble.ABSENT, "it has no such case"))
+        return next(faults, Fault(FaultKind.ABSENT, "it has no such case"))
 
 
 def belongs(case: Case, module: str) -> bool:
@@ -52,7 +52,7 @@ def discover(lab: Lab, side: Side, default_timeout: float) -> Catalog:
                 continue
             total = len(catalog.entries)
             for facts in found:
-                total += names.count_cases(facts["name"], facts["params"], total)
+                total += case_names.count_cases(facts["name"], facts["params"], total)
             for facts in found:
                 catalog.entries.update(
                     (entry.case.name, entry) for entry in _entries(side, facts, default_timeout)
@@ -75,11 +75,15 @@ def _modules(folder: Path, package: str) -> Iterator[str]:
 
 def _entries(side: Side, facts: dict[str, Any], default_timeout: float) -> Iterator[Entry]:
     params = dict(
-        zip(names.stable_values(facts["param_names"]), map(names.stable_values, facts["params"]), strict=True)
+        zip(
+            case_names.stable_values(facts["param_names"]),
+            map(case_names.stable_values, facts["params"]),
+            strict=True,
+        )
     )
     upward = facts["higher_is_better"]
     benchmark = Benchmark(
-        higher_is_better=names.is_rate(facts["name"], facts["unit"]) if upward is None else upward,
+        higher_is_better=case_names.is_rate(facts["name"], facts["unit"]) if upward is None else upward,
         params=params,
         **{key: facts[key] for key in ("unit", "type", "version", "workload", "source")},
     )

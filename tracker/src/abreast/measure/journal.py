@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from abreast.trial import Reading
+from abreast.stats.case_state import Reading
 
 _LIFE = 6 * 3600
 

@@ -12,11 +12,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from abreast import stats
-from abreast.answers import Answer
-from abreast.measure.lab import Entry, Lab
+from abreast.measure.process_pool import Entry, Lab
 from abreast.measure.processes import Worker, WorkerError
-from abreast.trial import Fault, Reading, Trouble
+from abreast.stats import estimates
+from abreast.stats.answers import Answer
+from abreast.stats.case_state import Fault, FaultKind, Reading
 
 _BLOCK = 0.0004  # The machine's speed changes within milliseconds, so short turns cancel more of it.
 _LONGEST_BLOCK = 0.02
@@ -136,14 +136,17 @@ def measure(
             runner.finish()
     if len(timed) == 2 and not any(runner.fault for runner in runners) and (ratios := _log_ratios(runners)):
         base = statistics.median(runners[0].blocks)
-        return [runners[0].result(base), runners[1].result(base * math.exp(stats.within_pair(ratios).mean))]
+        return [
+            runners[0].result(base),
+            runners[1].result(base * math.exp(estimates.within_pair(ratios).mean)),
+        ]
     return [runner.result() for runner in runners]
 
 
 def persevere(lab: Lab, entries: Sequence[Entry], manner: Manner) -> list[Reading | Fault]:
     """`measure`, and after an error once more: the cause may be the fork, or the other process being there."""
     readings = measure(lab, entries, manner)
-    errors = sum(isinstance(got, Fault) and got.trouble is Trouble.ERROR for got in readings)
+    errors = sum(isinstance(got, Fault) and got.kind is FaultKind.ERROR for got in readings)
     if not errors or manner.bare or (manner.apart and errors < len(entries)):
         return readings
     manner.together, manner.apart, manner.bare = False, True, errors == len(entries)
@@ -186,7 +189,7 @@ def _precise(runners: Sequence[Runner]) -> bool:
     if turns < _FEWEST_TURNS or turns % _FEWEST_TURNS:
         return False
     ratios = _log_ratios(runners) if len(runners) == 2 else []
-    return not ratios or stats.within_pair(ratios).error < _PRECISE
+    return not ratios or estimates.within_pair(ratios).error < _PRECISE
 
 
 def _log_ratios(runners: Sequence[Runner]) -> list[float]:

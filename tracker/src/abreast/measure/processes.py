@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from abreast.errors import AbreastError
-from abreast.trial import Fault, Trouble
+from abreast.stats.case_state import Fault, FaultKind
 
 _WORKER = Path(__file__).parents[1] / "worker"
 # Loads the worker package under a name of its own, and puts nothing of the tracker on sys.path.
@@ -174,10 +174,10 @@ class Worker:
     def receive(self, timeout: float = _PATIENCE) -> Any:
         try:
             if self.alive and not self._readable.poll(1000 * min(timeout, _LONGEST_WAIT)):
-                raise self._ended(Trouble.HANG, f"timed out after {timeout:g} s")
+                raise self._ended(FaultKind.HANG, f"timed out after {timeout:g} s")
             reply = json.loads(self._connection.recv_bytes())
         except (EOFError, OSError):
-            raise self._ended(Trouble.ERROR, None) from None
+            raise self._ended(FaultKind.ERROR, None) from None
         self._busy = False
         if "value" in reply:
             return reply["value"]
@@ -189,9 +189,9 @@ class Worker:
             )
         reason = " ".join(reason[:300].split())
         if reply["trouble"] == "skip":
-            raise WorkerError(Fault(Trouble.SKIP, reason or "the benchmark skips itself"))
+            raise WorkerError(Fault(FaultKind.SKIP, reason or "the benchmark skips itself"))
         self._supervisor.check_room(reason)
-        raise WorkerError(Fault(Trouble.ERROR, reason, detail[-_LONGEST_DETAIL:]))
+        raise WorkerError(Fault(FaultKind.ERROR, reason, detail[-_LONGEST_DETAIL:]))
 
     def call(self, request: str, timeout: float = _PATIENCE, /, **arguments: Any) -> Any:
         self.send(request, **arguments)
@@ -230,7 +230,7 @@ class Worker:
         pids, self._dead_children = self._dead_children, []
         return list(self.call("reap", pids=pids))
 
-    def _ended(self, trouble: Trouble, reason: str | None) -> WorkerError:
+    def _ended(self, trouble: FaultKind, reason: str | None) -> WorkerError:
         if not self.alive:
             return WorkerError(Fault(trouble, "its parent process died"))
         output = tail(self._log)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from abreast import words
-from abreast.bisect.model import Bisection, Step
+from abreast.commands.bisect.model import Bisection, Culprit
 from abreast.render.terminal import say
+from abreast.summary import words
 
 _MOST_LISTED = 12
 
@@ -41,7 +41,7 @@ def _headline(found: Bisection) -> str:
     return f"The slowdown is spread over several of {count} commits: no single one is confirmed to explain it"
 
 
-def _step(found: Bisection, step: Step, case: str, options: Sequence[str]) -> Iterator[str]:
+def _step(found: Bisection, step: Culprit, case: str, options: Sequence[str]) -> Iterator[str]:
     figures = f"{words.before_after(step, found.unit)}  {words.change(step, found.unit)}"
     if len(step.suspects) == 1:
         if found.result != "found":  # The headline names a lone culprit.

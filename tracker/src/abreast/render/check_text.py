@@ -3,27 +3,27 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from abreast import words
-from abreast.check.diagnose import PAIRS
-from abreast.check.model import Checked, Checkup, Finding
+from abreast.commands.check.diagnose import PAIRS
+from abreast.commands.check.model import Checked, CheckResult, Finding
 from abreast.render.terminal import say
+from abreast.summary import words
 
 _MOST_LISTED = 6
 _DETAIL_LINES = 15
 
 
-def show(checkup: Checkup, options: Sequence[str]) -> None:
+def show(result: CheckResult, options: Sequence[str]) -> None:
     """`options` are those that a follow-up command needs, to run in the same environment."""
-    ran = [case for case in checkup.cases if not case.skipped]
+    ran = [case for case in result.cases if not case.skipped]
     if faulty := sum(bool(case.findings) for case in ran):
         say(f"Not sound: {faulty} of {words.plural(len(ran), 'case')}", "bold red")
     elif ran:
         say(f"Sound: no fault in {words.plural(len(ran), 'case')}", "bold green")
     _faults(ran, options)
-    _skips(checkup.cases)
-    _sensitivity([case for case in ran if not case.findings], checkup.threshold)
+    _skips(result.cases)
+    _sensitivity([case for case in ran if not case.findings], result.threshold)
     say()
-    say(f"{checkup.revision.short}, {words.hardware(checkup.machine)}")
+    say(f"{result.revision.short}, {words.hardware(result.machine)}")
 
 
 def _faults(cases: Sequence[Checked], options: Sequence[str]) -> None:

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from abreast import words
-from abreast.explain.model import Explanation, Row, leading
+from abreast.commands.explain.model import Explanation, Row, leading
 from abreast.model import Verdict
 from abreast.render import terminal
+from abreast.summary import words
 
 _LONGEST_LINE = 90
 

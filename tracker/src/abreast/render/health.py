@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from abreast.history.model import History, Line
 from abreast.model import Verdict
-from abreast.words import plural
+from abreast.summary.words import plural
 
 # What failed on a pool of runners that has long been idle says nothing of the branch today.
 _RETIRED_AFTER = timedelta(days=30)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from abreast import causes, words
 from abreast.history.model import Commit, Event, History, Kind, Line, MarkerKind, Status
 from abreast.model import Verdict
 from abreast.render.health import health
+from abreast.summary import causes, words
 
 _MOST_CASES = 5
 _MOST_SETTLED = 20

@@ -5,10 +5,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from abreast import causes, words
-from abreast.causes import Cause
 from abreast.model import Comparison, Report, Verdict, plain
 from abreast.render.markdown_text import block, code, folded, header, prose, row
+from abreast.summary import causes, words
+from abreast.summary.causes import Cause
 
 # GitHub takes 65,536 characters. Counting bytes is safe however it counts, and leaves room for a footer.
 LIMIT = 60_000

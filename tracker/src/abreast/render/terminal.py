@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from abreast import causes, words
-from abreast.causes import Cause
 from abreast.model import Comparison, Report, Verdict
+from abreast.summary import causes, words
+from abreast.summary.causes import Cause
 
 _STYLES = {
     Verdict.WRONG: "bold red",

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from abreast.explain.model import Explanation
+from abreast.commands.explain.model import Explanation
 from abreast.render import explanation, jinja
 
 _HERE = Path(__file__).parent

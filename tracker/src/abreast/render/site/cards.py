@@ -4,10 +4,10 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import datetime
 
-from abreast import words
 from abreast.history.model import Commit, Event, History, Kind, Series, Status
 from abreast.render.site import links
 from abreast.render.site.sparkline import Sparkline, sparkline
+from abreast.summary import words
 
 _LEAST_CONTEXT = 20
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from urllib.parse import urlencode
 
+from abreast.case_names import digest
 from abreast.history.model import Event, Line
 from abreast.model import Case, plain
-from abreast.names import digest
 
 
 def slug(name: str) -> str:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abreast import words
 from abreast.history.model import Commit, History, Line, Series
 from abreast.model import plain
 from abreast.render.site.sparkline import Sparkline, sparkline
+from abreast.summary import words
 
 
 class Point(NamedTuple):

@@ -14,7 +14,6 @@ from pygments import highlight  # type: ignore[import-untyped]
 from pygments.formatters.html import HtmlFormatter  # type: ignore[import-untyped]
 from pygments.lexers.python import PythonLexer  # type: ignore[import-untyped]
 
-from abreast import words
 from abreast.history.model import History, Line, Series
 from abreast.model import plain
 from abreast.render import jinja
@@ -22,6 +21,7 @@ from abreast.render.health import health
 from abreast.render.site import data, links, overview
 from abreast.render.site.cards import Card, cards
 from abreast.render.site.spreadsheet import write_csv
+from abreast.summary import words
 
 _HERE = Path(__file__).parent
 _EVENTS_A_PAGE = 40

@@ -1,0 +1,132 @@
+"""From what two processes saw of one case to its faults. It has no clock and no I/O."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from pydantic import Field
+
+from abreast.commands.check.model import Finding, Kind
+from abreast.model import Record
+from abreast.stats import estimates
+from abreast.stats.answers import Answer
+from abreast.stats.case_state import Fault, FaultKind
+from abreast.stats.verdict import Rules
+from abreast.summary import words
+
+PAIRS = 20
+"""The length of the comparison that `detectable` speaks of."""
+
+# In empty calls, which were timed in turn with the real ones and so share the machine's speed.
+_FLOOR = 5
+_LOOK_UP = 20
+_SLOW_LOOK_UP = 100
+
+_CACHE_GAIN = 50
+_SETUP_SHARE = 10
+_LONG_SETUP = 0.01
+_FOUR_IN_FIVE = 0.84  # The normal quantile.
+
+_REMEDIES = {
+    Kind.ERROR: "Fix it, or raise NotImplementedError in setup where the case does not apply.",
+    Kind.LAZY: "Consume it inside the benchmark: list(...) for an iterator, asyncio.run(...) for a coroutine.",
+    Kind.CACHED: "Clear the cache in setup (without setup_once), or call the function behind the cache.",
+    Kind.FLOOR: "Check that the work happens: a generator or map that is dropped does none. If it does, "
+    "give it a larger input or repeat it in a loop.",
+    Kind.MUTATED: "Rebuild it in a setup that runs before every call (no setup_once, no memo), or work on a copy.",
+    Kind.UNSEEDED: "Draw from a seeded generator, such as random.Random(0) or numpy.random.default_rng(0), or "
+    "call torch.manual_seed(0) in setup. If only the result is meant to vary, set check_result = False.",
+    Kind.SETUP: "If the call leaves its inputs unchanged, set setup_once = True. Otherwise build them in "
+    "setup_cache, and only copy them in setup.",
+    Kind.CUDA: "Call torch.cuda.synchronize() before the benchmark returns.",
+    Kind.THREADS: "Use no more than there are cores, or skip the case on this machine with NotImplementedError.",
+}
+_HANG = "Make the case smaller, or raise the benchmark's timeout attribute."
+
+
+class Observation(Record):
+    """What one process saw. Times are the least of several, and absent for a case that is not timed."""
+
+    inputs: dict[str, str] = Field(default_factory=dict)
+    """A digest of each, by name."""
+    draws: dict[str, str] = Field(default_factory=dict)
+    """A digest of the final state of each global random generator that it used."""
+    answer: Answer | None = None
+    lazy: str | None = None
+    same_result: bool = False
+    mutated: list[str] = Field(default_factory=list)
+    cuda_pending: bool = False
+    threads: dict[str, int] = Field(default_factory=dict)
+    cores: int = 1
+    first: float | None = None
+    call: float | None = None
+    setup: float = 0.0
+    empty: float = 0.0
+
+
+def failure(fault: Fault) -> Finding:
+    remedy = _HANG if fault.kind is FaultKind.HANG else _REMEDIES[Kind.ERROR]
+    return Finding(kind=Kind.ERROR, message=fault.reason, remedy=remedy, detail=fault.detail)
+
+
+def diagnose(one: Observation, other: Observation) -> list[Finding]:
+    """A fault that rests on times counts only if both processes show it."""
+    confirmed = dict(_timing(other))
+    timing = [(kind, message) for kind, message in _timing(one) if kind in confirmed][:1]
+    if one.lazy:
+        timing = [(Kind.LAZY, f"it does no work: it returns a {one.lazy} that nothing consumes")]
+    faults = [*timing, *_state(one, other)]
+    return [Finding(kind=kind, message=message, remedy=_REMEDIES[kind]) for kind, message in faults]
+
+
+def detectable(log_ratios: Sequence[float], rules: Rules) -> float:
+    """The slowdown that `PAIRS` pairs confirm four times in five, given pairs of identical code."""
+    error = math.sqrt(math.fsum(x * x for x in log_ratios) / len(log_ratios) / PAIRS)
+    return math.expm1(
+        estimates.Centre(0.0, error, PAIRS).sequential_margin(2 * rules.alpha) + _FOUR_IN_FIVE * error
+    )
+
+
+def _timing(seen: Observation) -> Iterator[tuple[Kind, str]]:
+    """Each would also explain the next, so the first is the one to report."""
+    if seen.call is None or seen.first is None:
+        return
+    first, call, setup, empty = (
+        words.quantity(t, "seconds") for t in (seen.first, seen.call, seen.setup, seen.empty)
+    )
+    look_up = seen.call < seen.empty * (_SLOW_LOOK_UP if seen.same_result else _LOOK_UP)
+    # Any first call is slow by some microseconds, as it finds the processor's caches cold.
+    if look_up and seen.first > _CACHE_GAIN * max(seen.call, _LOOK_UP * seen.empty):
+        yield (
+            Kind.CACHED,
+            f"it does no work: the result is cached. The first call takes {first}, later ones {call}",
+        )
+    if seen.call < _FLOOR * seen.empty:
+        yield Kind.FLOOR, f"it does no work: {call} is at the clock's floor, as an empty call takes {empty}"
+    if seen.setup > max(_LONG_SETUP, _SETUP_SHARE * seen.call):
+        yield Kind.SETUP, f"setup dominates: it takes {setup}, with teardown, for every call of {call}"
+
+
+def _state(one: Observation, other: Observation) -> Iterator[tuple[Kind, str]]:
+    if one.mutated:
+        yield (
+            Kind.MUTATED,
+            f"it mutates {_outermost(one.mutated)}, so later calls get another input than the first",
+        )
+    if varying := [name for name, digest in one.inputs.items() if other.inputs.get(name, digest) != digest]:
+        yield Kind.UNSEEDED, f"unseeded input: {_outermost(varying)} differs from one process to the next"
+    elif drawn := [name for name, state in one.draws.items() if other.draws.get(name, state) != state]:
+        yield Kind.UNSEEDED, f"unseeded input: it draws from the global generator of {' and '.join(drawn)}"
+    elif one.answer and other.answer and not one.answer.agrees(other.answer):
+        yield Kind.UNSEEDED, "probably an unseeded input: its result differs from one process to the next"
+    if one.cuda_pending or other.cuda_pending:
+        yield Kind.CUDA, "CUDA work is left unsynchronised, so only its launch is timed"
+    for what, count in one.threads.items():
+        if count > one.cores:
+            yield (
+                Kind.THREADS,
+                f"more threads than cores: {count} {what}, on {words.plural(one.cores, 'core')}",
+            )
+
+
+def _outermost(names: Sequence[str]) -> str:
+    return ", ".join(name for name in names if not any(name.startswith(f"{outer}[") for outer in names))

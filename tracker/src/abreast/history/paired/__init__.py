@@ -1,0 +1,1 @@
+"""Levels and changes from runs that `abreast record` measured in pairs."""

@@ -1,0 +1,1 @@
+"""Finding steps and creep in one series of numbers."""

@@ -1,0 +1,1 @@
+"""Levels and changes from plain asv results, where each commit was measured alone."""

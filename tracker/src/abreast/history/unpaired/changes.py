@@ -1,0 +1,137 @@
+"""Levels and changes from plain asv results, where each commit was measured alone."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from abreast.history.markers import runner_changes, workload_changes
+from abreast.history.model import Floats, Marker, MarkerKind
+from abreast.history.results.files import HEAD, Indices, ResultFile
+from abreast.history.series.robust import spread
+from abreast.history.series.steps import SHORTEST, Step, find_steps, fit
+from abreast.history.table import Change, Findings, Table, Z
+from abreast.history.unpaired.peers import steps_by_case
+from abreast.history.unpaired.runner_effect import runner_effect
+from abreast.model import Verdict
+
+_FEWEST_FOR_EVERYTHING = 3
+_LONGEST_DIP, _DEEPEST_DIP = 10, 0.12
+
+
+def analyse_unpaired(table: Table, samples: Sequence[ResultFile], threshold: float) -> Findings:
+    smallest = math.log1p(threshold)
+    values = table.empty()
+    for sample in samples:
+        table.put(values, table.row[sample.commit], sample, HEAD)
+    found = Findings(table.scaled(values), table.empty())
+    found.level[np.isnan(values)] = np.nan
+    swaps = [table.row[new.commit] for _, new in runner_changes(samples)]
+    edits = defaultdict(list)
+    for sample, name in workload_changes(samples):
+        edits[name].append(table.row[sample.commit])
+    shared = table.timed & ~table.linear & (np.isfinite(values).sum(axis=0) >= 2 * SHORTEST)
+    shifts = _take_out_runner(table, found, np.flatnonzero(shared), swaps, smallest)
+    by_name = sorted(range(len(table.cases)), key=lambda column: table.cases[column].benchmark)
+    for column, steps in zip(by_name, steps_by_case(found.level[:, by_name], smallest), strict=True):
+        case = table.cases[column]
+        rows = np.flatnonzero(~np.isnan(values[:, column]))
+        if not len(rows):
+            continue
+        series = found.level[rows, column]
+        rest = series - fit(steps, len(rows))
+        found.error[rows, column] = spread(rest) if len(rows) > SHORTEST else np.nan
+        for step in _without_dips(steps, table.worse[column], smallest):
+            reach = [row for row, size in shifts if shared[column] and abs(step.size) < 3 * abs(size)]
+            if (place := _at(step, rows, edits[case.benchmark])) is not None:
+                found.breaks[column].add(int(rows[place]))
+            elif (place := _at(step, rows, swaps + reach)) is not None:
+                series[:place] += step.size
+            else:
+                window = int(rows[step.window[0] - 1]), int(rows[step.window[1]])
+                before, after = int(rows[step.before]), int(rows[step.after])
+                found.changes.append(
+                    Change(
+                        column,
+                        before,
+                        after,
+                        step.size * table.worse[column],
+                        table.estimate(column, step.old, step.size, step.error),
+                        (before, after) if step.gradual else window,
+                        step.gradual,
+                    )
+                )
+        found.level[rows, column] = series
+        recent = rows[-min(SHORTEST, len(rows))]
+        if rows[-1] == len(values) - 1 and all(row <= recent for row in swaps + edits[case.benchmark]):
+            _doubt(table, found, column, float(series[-1]), rest, smallest)
+    return found
+
+
+def _without_dips(steps: list[Step], worse: float, smallest: float) -> list[Step]:
+    """A few slightly better runs in a row are a lucky draw of runners, and their end is no regression."""
+    dips: set[Step] = set()
+    for down, up in pairwise(steps):
+        brief = up.after - down.after <= _LONGEST_DIP and -_DEEPEST_DIP < down.size * worse < 0
+        if brief and abs(down.size + up.size) < smallest and down not in dips:
+            dips |= {down, up}
+    return [step for step in steps if step not in dips]
+
+
+def _at(step: Step, rows: Indices, boundaries: list[int]) -> int | None:
+    """The index of the boundary that could be the place of this step."""
+    places = np.searchsorted(rows, boundaries).tolist()
+    slack = 0 if step.window[0] == step.window[1] else 1
+    inside = [
+        p for p in places if step.window[0] - slack <= p <= step.window[1] + slack and 0 < p < len(rows)
+    ]
+    return None if step.gradual else min(inside, key=lambda place: abs(place - step.after), default=None)
+
+
+def _take_out_runner(
+    table: Table, found: Findings, columns: Indices, swaps: list[int], smallest: float
+) -> list[tuple[int, float]]:
+    """Corrects the levels, marks where everything moved, and returns those rows with the sizes."""
+    sizes = Counter(table.cases[column].benchmark for column in columns)
+    if len(sizes) < _FEWEST_FOR_EVERYTHING:
+        return []
+    votes = np.array([1 / sizes[table.cases[column].benchmark] for column in columns])
+    rows = np.flatnonzero(np.isfinite(found.level[:, columns]).any(axis=1))
+    logs = found.level[np.ix_(rows, columns)] * table.worse[columns]
+    effect = runner_effect(logs, votes, smallest)
+    common = (
+        np.median(effect, axis=1) if effect.any() else np.nanmean(logs - np.nanmedian(logs, axis=0), axis=1)
+    )
+    effect -= np.median(effect[-50:], axis=0)  # Levels are those of a typical recent runner.
+    found.level[np.ix_(rows, columns)] = (logs - effect) * table.worse[columns]
+    shifts = []
+    for step in find_steps(common, smallest):
+        if _at(step, rows, swaps) is None and _share_moved(logs, votes, step) >= 0.75:
+            row, ratio = int(rows[step.after]), math.exp(step.size)
+            how = f" over {rows[step.after] - rows[step.before]} runs" if step.gradual else ""
+            text = f"everything moved {ratio - 1:+.0%}{how}: machine or code"
+            found.markers.append(Marker(MarkerKind.EVERYTHING, table.commits[row].hash, text, ratio))
+            shifts.append((row, step.size))
+    return shifts
+
+
+def _share_moved(logs: Floats, votes: Floats, step: Step) -> float:
+    """The share of the benchmarks that moved with this step, or 0 if too few were there to tell."""
+    sides = logs[max(step.before - 30, 0) : step.before + 1], logs[step.after : step.after + 30]
+    old, new = (np.ma.masked_invalid(side).mean(axis=0) for side in sides)
+    moved = ((new - old) / step.size).filled(np.nan)
+    present = float(votes[~np.isnan(moved)].sum())
+    return float(votes[moved > 0.2].sum()) / present if round(present) >= _FEWEST_FOR_EVERYTHING else 0.0
+
+
+def _doubt(table: Table, found: Findings, column: int, newest: float, rest: Floats, smallest: float) -> None:
+    past = rest[: 1 - SHORTEST][-100:]
+    if len(past) < SHORTEST:
+        return
+    size, noise = float(rest[-1] - np.median(past)), spread(past)
+    if size * table.worse[column] > max(smallest, 3 * Z * noise, 1.5 * np.abs(past - np.median(past)).max()):
+        reason = f"far from its usual value; a step needs {SHORTEST} unpaired runs"
+        doubt = table.estimate(column, newest - size, size, noise)
+        found.doubts.append(doubt.model_copy(update={"verdict": Verdict.INCONCLUSIVE, "reason": reason}))

@@ -1,0 +1,1 @@
+"""The project under test: its config, settings, repository and accepted slowdowns."""

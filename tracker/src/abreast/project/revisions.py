@@ -1,0 +1,48 @@
+"""Which two revisions a comparison means, and what the user should know about that choice."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatch
+
+from abreast.model import Revision
+from abreast.project.project import Project
+
+
+@dataclass(frozen=True)
+class Choice:
+    base: Revision
+    head: Revision
+    notes: list[str]
+
+
+def choose(project: Project, base_name: str | None, head_name: str | None) -> Choice:
+    """A branch as the base means the point where the head left it. A commit or a tag means itself."""
+    repository, notes = project.repository, []
+    head = repository.revision(head_name) if head_name else project.working_tree
+    if project.working_tree.dirty:
+        notes.append(
+            "The working tree has uncommitted changes, which are not measured. Leave out HEAD to include them."
+            if head_name
+            else "The head is the working tree, with its uncommitted edits and untracked files."
+        )
+    name = base_name or project.branch
+    base = repository.revision(name)
+    if base_name is None or repository.is_branch(name):
+        tip, base = base, repository.merge_base(name, head)
+        if tip.commit != base.commit:
+            behind = repository.is_ancestor(tip.commit, base.commit)
+            why = "is behind its remote" if behind else "has commits that the head lacks"
+            notes.append(f"{name} {why}, so the base is the merge-base, {base.short}.")
+    if edited := repository.edited_submodules():
+        notes.append(f"Uncommitted changes inside submodules are not measured: {', '.join(edited)}.")
+    if base.tree == head.tree:
+        notes.append(
+            "Both sides have the same content, so this is a noise check: any change is a false alarm."
+        )
+    return Choice(base, head, notes)
+
+
+def affects_measurements(project: Project, choice: Choice) -> bool:
+    changed = project.repository.changed_files(choice.base, choice.head)
+    suite = f"{project.in_repository(project.path(project.config.benchmark_dir))}/"
+    globs = project.settings.unmeasured
+    return any(path.startswith(suite) or not any(fnmatch(path, glob) for glob in globs) for path in changed)

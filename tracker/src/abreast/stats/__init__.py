@@ -1,0 +1,1 @@
+"""From samples to verdicts. Nothing here reads a clock or a file."""

@@ -1,0 +1,1 @@
+"""What reports say about a result, decided once for the terminal, the comment and the site."""

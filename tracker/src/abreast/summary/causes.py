@@ -1,0 +1,117 @@
+"""Groups changed cases into causes, and says from the data which parameter values each one hits."""
+
+import re
+import statistics
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from abreast.case_names import C
+from abreast.model import Case, Comparison, Verdict, plain
+
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_MOST_NAMED = 4
+
+
+@dataclass(frozen=True)
+class Scope:
+    """A set of cases, in words and as `-b` patterns."""
+
+    title: str
+    """The benchmark, or the few that there are."""
+    where: str
+    """Such as "float16, channels >= 64". Empty when no parameter value sets these cases apart."""
+    patterns: list[str]
+    """Together they select exactly these cases."""
+
+
+@dataclass(frozen=True)
+class Cause:
+    verdict: Verdict
+    scope: Scope
+    cases: list[Comparison]
+    """Worst first."""
+
+    @property
+    def typical(self) -> Comparison:
+        """The median case: its ratio and interval stand for the cause."""
+        return self.cases[(len(self.cases) - 1) // 2]
+
+
+def describe(hit: Sequence[Case], among: Sequence[Case]) -> Scope:
+    """The scope of `hit`, given all the cases that were measured."""
+    return _scope(hit, _by_benchmark(among))
+
+
+def _scope(hit: Sequence[Case], whole: Mapping[str, Sequence[Case]]) -> Scope:
+    groups = _by_benchmark(hit)
+    names = list(groups)
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    patterns = []
+    for name, cases in groups.items():
+        if len(cases) > 1 and len(cases) == len(whole[name]):
+            patterns.append(rf"^{re.escape(name)}\(")
+        else:
+            patterns += [case.name for case in cases]
+    siblings = [case for name in names for case in whole[name]]
+    return Scope(", ".join(names[:_MOST_NAMED]) + more, _where(hit, siblings), patterns)
+
+
+def group(cases: Sequence[Comparison], verdict: Verdict) -> list[Cause]:
+    """The causes behind one verdict, worst first.
+
+    Cases that did not run are one cause when they give one reason. Changed cases are one cause within a
+    benchmark, and across benchmarks when the same parameter values are hit or they share a module.
+    """
+    whole = _by_benchmark(cases)
+    buckets: dict[tuple[str | None, ...], list[Comparison]] = defaultdict(list)
+    for name, hit in _by_benchmark([case for case in cases if case.verdict is verdict]).items():
+        where = _where(hit, whole[name])
+        for case in hit:
+            changed = verdict in (Verdict.SLOWER, Verdict.FASTER, Verdict.INCONCLUSIVE, Verdict.UNCHANGED)
+            key = (where or name.partition(".")[0], case.unit) if changed else (case.reason,)
+            buckets[(*key, case.accepted)].append(case)
+    sign = 1 if verdict is Verdict.FASTER else -1
+    causes = [
+        Cause(verdict, _scope(hit, whole), sorted(hit, key=lambda case: sign * case.severity))
+        for hit in buckets.values()
+    ]
+    return sorted(causes, key=lambda cause: sign * statistics.median(c.severity for c in cause.cases))
+
+
+def _by_benchmark(cases: Sequence[C]) -> dict[str, list[C]]:
+    groups = defaultdict(list)
+    for case in cases:
+        groups[case.benchmark].append(case)
+    return groups
+
+
+def _where(hit: Sequence[Case], siblings: Sequence[Case]) -> str:
+    """Names the parameters that narrow `siblings` down to `hit`, the most telling first."""
+    values = {
+        key: {case.params[key] for case in hit}
+        for key in hit[0].params
+        if all(key in case.params for case in hit)
+    }
+    clauses = []
+    while values:
+        left = {key: [c for c in siblings if c.params.get(key) in values[key]] for key in values}
+        key = min(left, key=lambda key: len(left[key]))
+        if len(left[key]) == len(siblings):
+            break
+        every = {case.params[key] for case in siblings if key in case.params}
+        clauses.append(_clause(key, values.pop(key), every))
+        siblings = left[key]
+    return ", ".join(clauses)
+
+
+def _clause(key: str, hit: set[str], every: set[str]) -> str:
+    if not all(_NUMBER.fullmatch(value) for value in every):
+        words = " or ".join(sorted(map(plain, hit)))
+        return words if all(plain(value) != value for value in hit) else f"{key} = {words}"
+    ordered, chosen = sorted(every, key=float), sorted(hit, key=float)
+    if len(chosen) > 1 and chosen == ordered[-len(chosen) :]:
+        return f"{key} >= {chosen[0]}"
+    if len(chosen) > 1 and chosen == ordered[: len(chosen)]:
+        return f"{key} <= {chosen[-1]}"
+    return f"{key} = {' or '.join(chosen)}"

@@ -1,0 +1,253 @@
+"""What the pages, the feed, the badge and the CSV files say."""
+
+import csv
+import dataclasses
+import html
+import json
+import re
+import shlex
+import tarfile
+from datetime import timedelta
+from pathlib import Path
+from urllib.parse import urlsplit
+from xml.etree import ElementTree
+
+import pytest
+import site_history as made
+from site_history import CONV, POOL, RELU, SLOWED, contents, publish, small, text
+from typer.testing import CliRunner
+
+from abreast import case_names
+from abreast.cli.history import load_history
+from abreast.cli.main import application
+from abreast.model import Benchmark, Outcome, Verdict
+from abreast.render.health import health
+from abreast.render.history_text import history_text
+from abreast.render.site import links
+from abreast.render.site.pages import write_site
+
+ATOM = {"": "http://www.w3.org/2005/Atom"}
+DATA = Path(__file__).parents[5] / "shared/data/asv"
+
+
+@pytest.fixture(scope="module")
+def box(tmp_path_factory):
+    box = made.project(tmp_path_factory.mktemp("project"))
+    publish(box)
+    return box
+
+
+def commands(page):
+    found = re.findall(r'<code tabindex="0">(abreast .*?)</code>', page.read_text(encoding="utf-8"))
+    return [shlex.split(html.unescape(command)) for command in found]
+
+
+def rows(site, benchmark):
+    with (site / links.csv(benchmark)).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def broken_links(site):
+    return [
+        (page.name, address)
+        for page in site.rglob("*.html")
+        for address in re.findall(r'(?:href|src|action)="([^"]*)"', page.read_text(encoding="utf-8"))
+        if not address.startswith(made.COMMIT_URL) and not (page.parent / urlsplit(address).path).is_file()
+    ]
+
+
+def test_the_verdict_comes_first_and_one_cause_is_one_entry(box):
+    page = text(box.site / "index.html")
+    assert page.index("main: 1 open regression") < page.index("39 of 39 cases ran") < page.index(CONV)
+    assert page.count("Open regression") == 1
+    assert f"float16, channels >= 64 At {box.hashes[SLOWED][:7]} Accumulate float16 in float32" in page
+    assert re.search(r"\+3[456]% \+3\d% to \+3\d% \S+ [mu]s → \S+ [mu]s", page)
+    assert "aten::_to_copy, conv/plan.py:41" in page
+
+
+def test_the_table_shows_the_one_slow_dtype_since_the_last_tag(box):
+    page = text(box.site / "benchmarks.html")
+    assert "Since v1.0" in page
+    assert re.search(r"36 cases; shown: dtype=float16, channels=(64|128), size=\d+ \+3[4-7]%", page)
+
+
+def test_a_fixed_slowdown_is_recovered_with_both_commits(box):
+    slowed, fixed = box.hashes[made.POOL_SLOWED][:7], box.hashes[made.POOL_FIXED][:7]
+    told = f"{POOL} At {slowed} Check indices Recovered after 6 commits, at {fixed} Check once"
+    assert told in text(box.site / "index.html")
+
+
+def test_a_new_runner_is_a_marker_and_no_event(box):
+    commit = box.hashes[made.NEW_RUNNER][:7]
+    assert f"Runner {commit} EPYC 7763 -> Xeon 8370C" in text(box.site / "index.html")
+    assert commit not in text(box.site / "events.html")
+
+
+def test_the_reproduce_command_selects_exactly_the_cases_that_moved(box):
+    command = commands(box.site / "index.html")[0]
+    assert command[:4] == ["abreast", "compare", box.hashes[SLOWED - 1][:10], box.hashes[SLOWED][:10]]
+    cases = [series.case for series in load_history(None, box.root / "asv.conf.json").lines[0].series]
+    picked = case_names.select(cases, command[5::2])
+    assert len(picked) == 6
+    assert {(c.params["dtype"], c.params["channels"]) for c in picked} == {
+        ("'float16'", "64"),
+        ("'float16'", "128"),
+    }
+
+
+def test_the_accept_command_accepts_the_event_and_its_reason_is_shown(tmp_path, monkeypatch):
+    box = small(tmp_path, 6, truth=lambda name, params, index: 1.35 if index >= 3 else 1)
+    publish(box)
+    accept = commands(box.site / "index.html")[1]
+    assert accept[-4:] == ["--up-to", "40%", "--reason", "..."]
+    monkeypatch.chdir(box.root)
+    assert CliRunner().invoke(application(), [*accept[1:-1], "Accuracy <matters>"]).exit_code == 0
+    box.commit()
+    assert box.abreast("publish").returncode == 0  # A new process: acceptances are read once in each.
+    page = text(box.site / "index.html")
+    assert "main: no open regression" in page
+    assert "Accepted: Accuracy <matters>" in page
+
+
+@pytest.mark.parametrize("largest", [3.0, 1.2])
+def test_an_event_names_its_largest_change_where_the_median_would_hide_it(tmp_path, largest):
+    box = made.project(
+        tmp_path,
+        3,
+        benchmarks={POOL: Benchmark(params={"n": ["1", "2", "3"]})},
+        truth=lambda name, params, index: 1.0 if index < 2 else largest if params["n"] == "3" else 1.2,
+    )
+    publish(box)
+    printed = history_text(load_history(None, box.root / "asv.conf.json"))
+    headline = next(line for line in printed.splitlines() if line.startswith("OPEN"))
+    said = [
+        re.search(r"\+2\d% .* 3 cases  up to \+\d{3}%", headline),
+        re.search(rf"Up to \+\d{{3}}%, in {POOL}\(n=3\)", text(box.site / "index.html")),
+        re.search(r", up to \+\d{3}%</title>", (box.site / "feed.xml").read_text(encoding="utf-8")),
+    ]
+    assert all(said) if largest > 1.2 else "up to" not in (headline + text(box.site / "index.html")).lower()
+
+
+def test_creep_is_one_entry(tmp_path):
+    box = small(tmp_path, 41, truth=lambda name, params, index: 1.01**index)
+    publish(box)
+    page = text(box.site / "index.html")
+    assert "main: 1 open regression" in page
+    assert re.search(r"Open creep .* Over \d\d commits", page)
+
+
+@pytest.mark.parametrize(
+    ("verdict", "said"), [(Verdict.FAILED, "1 case failed"), (Verdict.SKIPPED, "nothing was measured")]
+)
+def test_a_case_that_did_not_run_is_never_a_clean_verdict(tmp_path, verdict, said):
+    missing = Outcome(verdict=verdict, reason="out of memory")
+    box = small(tmp_path, truth=lambda name, params, index: missing if index == 2 else 1.0)
+    publish(box)
+    assert f"main: {said}" in text(box.site / "index.html")
+    assert "out of memory" in text(box.site / "index.html")
+    assert said in text(box.site / "badge.svg")
+
+
+def test_commits_that_left_the_branch_are_counted_and_not_drawn(tmp_path):
+    box = small(tmp_path, 5)
+    box.git("update-ref", "refs/heads/main", box.hashes[2])
+    publish(box)
+    assert "not on the branch: 2 measured commits" in text(box.site / "index.html")
+    assert [row["commit"] for row in rows(box.site, RELU)] == box.hashes[:3]
+
+
+def test_the_feed_is_atom_and_its_entries_keep_their_ids(box, tmp_path):
+    publish(box, "--output", tmp_path / "again")
+    first, second = (
+        ElementTree.parse(site / "feed.xml").findall("entry", ATOM) for site in (box.site, tmp_path / "again")
+    )
+    ids = [entry.findtext("id", None, ATOM) for entry in first]
+    assert len(set(ids)) == 3
+    assert ids == [entry.findtext("id", None, ATOM) for entry in second]
+    assert first[0].findtext("title", None, ATOM).startswith(f"Open regression: {CONV} +3")
+    assert "Accumulate float16" in text(box.site / first[0].find("link", ATOM).get("href"))
+
+
+def test_the_badge_agrees_with_the_verdict(box):
+    assert ElementTree.parse(box.site / "badge.svg").getroot().get("aria-label").endswith("1 open regression")
+
+
+def test_csv_holds_every_measurement_beside_its_level(box):
+    assert len(rows(box.site, CONV)) == 36 * made.LENGTH
+    before, after = rows(box.site, RELU)[made.NEW_RUNNER - 1 : made.NEW_RUNNER + 1]
+    assert float(after["measured"]) / float(before["measured"]) == pytest.approx(1.18, rel=0.02)
+    assert float(after["level"]) / float(before["level"]) == pytest.approx(1, rel=0.02)
+
+
+def test_every_link_is_relative_and_leads_to_a_file(box):
+    assert broken_links(box.site) == []
+    assert "MIT" in (box.site / "static/uplot/LICENSE").read_text()
+
+
+def test_users_text_stays_text(tmp_path):
+    box = made.hostile(tmp_path / "project")
+    publish(box)
+    for page in box.site.rglob("*.html"):
+        assert not re.search(r'<img src=x|href="javascript:|<b>', page.read_text(encoding="utf-8")), page
+    assert made.HOSTILE[:-2] in text(box.site / "index.html")
+    assert made.HOSTILE[:-2] in ElementTree.parse(box.site / "feed.xml").findtext("entry/summary", None, ATOM)
+    assert {row["<b>"] for row in rows(box.site, f"../{made.HOSTILE}")} >= {"'=1+1", "-1"}
+    assert broken_links(box.site) == []
+
+
+def test_host_names_in_asv_results_are_not_published(tmp_path):
+    box, host = small(tmp_path), "ada-laptop.corp"
+    folder = tmp_path / "plain" / host
+    folder.mkdir(parents=True)
+    machine = {"machine": host, "cpu": "Apple M3", "num_cpu": "8"}
+    (folder / "machine.json").write_text(json.dumps({**machine, "version": 1}))
+    for index, commit in enumerate(box.hashes):
+        result = {"version": 2, "commit_hash": commit, "date": index, "env_name": "py", "params": machine}
+        result |= {"result_columns": ["result", "params"], "results": {RELU: [[1.0], []]}}
+        (folder / f"{commit[:8]}-py.json").write_text(json.dumps(result))
+    publish(box, "--results", folder.parent)
+    assert "Apple M3" in text(box.site / "index.html")
+    assert not [path for path, data in contents(box.site).items() if "ada-laptop" in f"{path} {data}"]
+
+
+def test_the_first_page_stays_small_with_many_events_and_long_texts(tmp_path):
+    benchmarks = {f"m{i}.time_{'x' * 300}": Benchmark(params={"n": ["1", "2"]}) for i in range(120)}
+    box = made.project(
+        tmp_path / "project",
+        4,
+        dict.fromkeys(range(4), "<" * 5000),
+        benchmarks=benchmarks,
+        truth=lambda name, params, index: 2.0 if index >= 2 and int(name[1:].split(".")[0]) < 50 else 1.0,
+    )
+    history = load_history(None, box.root / "asv.conf.json")
+    events = [*history.events]
+    events += [dataclasses.replace(events[0], cases=events[0].cases[:1])] * 160
+    write_site(dataclasses.replace(history, events=events), tmp_path / "site")
+    page = (tmp_path / "site/index.html").read_text(encoding="utf-8")
+    loaded = [tmp_path / "site" / name for name in re.findall(r'(?:src|href)="([^"?]*)\?', page)]
+    assert len(page.encode()) + sum(path.stat().st_size for path in loaded) < 250_000
+    assert f"{len(events) - 8} more" in page
+    listed = sum(text(path).count("Open regression") for path in (tmp_path / "site").glob("events*.html"))
+    assert listed == len(events) > 150
+
+
+@pytest.mark.skipif(not DATA.exists(), reason="the public asv results are not beside the repository")
+def test_real_results_with_nulls_and_several_environments(tmp_path):
+    with tarfile.open(DATA / "hats.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    history = load_history(tmp_path / "hats/results", None)
+    write_site(history, tmp_path / "site")
+    assert "438 commits" in text(tmp_path / "site/index.html")
+    assert len(list((tmp_path / "site/events").iterdir())) == len(history.events) > 0
+    assert broken_links(tmp_path / "site") == []
+
+
+@pytest.mark.parametrize(("days", "counted"), [(29, True), (31, False)])
+def test_the_verdict_leaves_out_the_failures_of_a_runner_that_has_long_been_idle(box, days, counted):
+    history = load_history(None, box.root / "asv.conf.json")
+    line = history.lines[0]
+    latest = dataclasses.replace(
+        line.latest, commit=line.commits[0].hash, measured=line.latest.measured - timedelta(days), error="No"
+    )
+    idle = dataclasses.replace(line, label="old", events=[], latest=latest)
+    assert ("does not build" in health(dataclasses.replace(history, lines=[line, idle])).headline) == counted

@@ -1,0 +1,129 @@
+import math
+import random
+
+import pytest
+from simulation import LUCK, simulate
+
+from abreast.model import Benchmark, Verdict
+from abreast.stats import estimates
+from abreast.stats.case_state import CaseState, Reading
+from abreast.stats.verdict import Rules, Sample, judge
+
+
+def verdicts(trials):
+    return [trial.outcome.verdict for trial in trials]
+
+
+@pytest.mark.parametrize("noise", LUCK)
+def test_the_lasting_interval_covers_the_truth_at_every_look_at_once(noise):
+    rng, misses = random.Random(1), 0
+    for _ in range(600):
+        values = [LUCK[noise](rng) - LUCK[noise](rng) for _ in range(30)]
+        looks = (estimates.across_pairs(values[:n]) for n in range(1, 31))
+        misses += any(abs(look.mean) > look.sequential_margin(0.05) for look in looks)
+    assert misses <= 0.05 * 600
+
+
+@pytest.mark.parametrize("noise", LUCK)
+@pytest.mark.parametrize("truth", [1.0, 1.03, 1.06])
+def test_the_reported_intervals_cover_as_often_as_they_claim(noise, truth):
+    found = [
+        trial.outcome for trial in simulate(3, LUCK[noise], [truth] * 500, budget=4000) if trial.outcome.low
+    ]
+    assert sum(outcome.low <= truth <= outcome.high for outcome in found) >= 0.9 * len(found) > 400
+
+
+@pytest.mark.parametrize("noise", LUCK)
+def test_false_alarms_are_bounded_for_the_whole_run(noise):
+    # A threshold near zero leaves the statistics alone to hold the rate; a lax rate keeps the test short.
+    rules = Rules(threshold=1e-4, cases=10, false_alarms=0.1)
+    runs = [simulate(seed, LUCK[noise], [1.0] * 10, rules, budget=40) for seed in range(80)]
+    assert sum(Verdict.SLOWER in verdicts(run) for run in runs) <= 8
+
+
+def test_two_state_luck_raises_no_alarm_among_2000_cases():
+    found = verdicts(simulate(0, LUCK["two states"], [1.0] * 2000))
+    assert Verdict.SLOWER not in found
+    assert Verdict.FASTER not in found
+
+
+@pytest.mark.parametrize("noise", ["normal", "heavy tails", "rare slow process"])
+def test_six_percent_is_caught_and_nothing_else(noise):
+    runs = [verdicts(simulate(seed, LUCK[noise], [1.06] * 5 + [1.0] * 115)) for seed in range(8)]
+    assert sum(run[:5].count(Verdict.SLOWER) for run in runs) >= 38
+    assert not any(Verdict.SLOWER in run[5:] for run in runs)
+
+
+@pytest.mark.parametrize(("cases", "pairs"), [(1, 4), (120, 8), (2000, 10)])
+def test_a_large_slowdown_is_settled_on_the_fewest_pairs(cases, pairs):
+    rules = Rules(0.03, cases)
+    [trial] = simulate(0, LUCK["normal"], [3.0], rules)
+    assert trial.outcome.verdict is Verdict.SLOWER
+    assert trial.outcome.pairs == rules.fewest_pairs == pairs
+
+
+def test_a_budget_is_kept_and_goes_to_the_suspect():
+    trials = simulate(0, LUCK["normal"], [1.0] * 49 + [2.0], budget=24)
+    assert sum(trial.seconds for trial in trials) <= 24.001
+    assert verdicts(trials) == [Verdict.INCONCLUSIVE] * 49 + [Verdict.SLOWER]
+
+
+def test_an_undecided_case_says_what_was_ruled_out():
+    samples = [Sample(1.0, math.exp(x)) for x in (-0.05, 0.05, 0.02, -0.03, 0.0, 0.04)]
+    outcome = judge(samples, Benchmark(), Rules(0.03, 1)).outcome
+    assert outcome.verdict is Verdict.INCONCLUSIVE
+    assert f"above {outcome.high - 1:+.1%}" in outcome.reason
+
+
+def test_every_verdict_agrees_with_its_interval():
+    rng, seen = random.Random(2), set()
+    for _ in range(3000):
+        shift, spread = rng.gauss(0, 0.08), rng.choice([0.002, 0.02])
+        samples = [Sample(1.0, math.exp(rng.gauss(shift, spread))) for _ in range(rng.randrange(4, 20))]
+        found = judge(samples, Benchmark(), Rules(0.03, 100)).outcome
+        seen.add(found.verdict)
+        if found.verdict is Verdict.UNCHANGED:
+            assert 0.97 <= found.low <= found.high <= 1.03
+        elif found.verdict is Verdict.SLOWER:
+            assert found.low > 1 and found.ratio > 1.03
+        elif found.verdict is Verdict.FASTER:
+            assert found.high < 1 and found.ratio < 1 / 1.03
+        elif found.low is not None:
+            assert not (found.low > 1 and found.ratio > 1.03)
+    assert len(seen) == 4
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "verdict"),
+    [
+        (0, 0, "unchanged"),
+        (0, 5, "slower"),
+        (5, 0, "faster"),
+        (-10, -5, "slower"),
+        (-10, -10.01, "unchanged"),
+    ],
+)
+def test_values_not_above_zero_are_judged_by_difference(base, head, verdict):
+    outcome = judge([Sample(base, head)] * 4, Benchmark(type="track"), Rules(0.03, 1)).outcome
+    assert (outcome.verdict, outcome.ratio, outcome.base, outcome.head) == (verdict, None, base, head)
+
+
+def test_a_peak_within_the_kernels_resolution_is_unchanged():
+    outcome = judge([Sample(130_000, 520_000)] * 4, Benchmark(type="peakmemory"), Rules(0.03, 1)).outcome
+    assert outcome.verdict is Verdict.UNCHANGED
+
+
+@pytest.mark.parametrize(("means", "verdict"), [([3, 3, 3, 3], "slower"), ([3, 1, 0.5, 1], "unchanged")])
+def test_a_few_slow_calls_count_when_every_pair_has_them(means, verdict):
+    trial = CaseState("stalls", Benchmark(), Rules(0.03, 1))
+    for mean in means:
+        trial.add(Reading(1.0, mean=1.0), Reading(1.0, mean=mean))
+    assert trial.outcome.verdict == verdict
+
+
+def test_a_noisy_suspect_is_followed_for_as_long_as_it_takes():
+    def noisy(rng):
+        return rng.gauss(0, 0.045)
+
+    found = [simulate(seed, noisy, [1.06], Rules(0.03, 100)) for seed in range(10)]
+    assert max(t.outcome.pairs for run in found for t in run if t.outcome.verdict is Verdict.SLOWER) > 40
