@@ -8,7 +8,14 @@ BASE, HEAD = "a" * 40, "b" * 40
 
 
 def case(verdict="unchanged", ratio=1.0, benchmark="conv.time_conv", **fields):
-    numbers = {"ratio": ratio, "low": ratio * 0.98, "high": ratio * 1.02, "base": 3e-3, "head": 3e-3 * ratio}
+    numbers = {
+        "ratio": ratio,
+        "low": ratio * 0.98,
+        "high": ratio * 1.02,
+        "base": 3e-3,
+        "head": 3e-3 * ratio,
+        "pairs": 6,
+    }
     return Comparison(benchmark=benchmark, verdict=verdict, **{**numbers, **fields})
 
 

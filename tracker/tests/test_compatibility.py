@@ -105,7 +105,8 @@ def test_the_reusable_workflow_keeps_its_inputs():
 @pytest.mark.parametrize(
     ("case", "report", "status"),
     [
-        *(({"verdict": verdict}, {}, 0) for verdict in ("unchanged", "faster", "inconclusive", "new")),
+        *(({"verdict": verdict}, {}, 0) for verdict in ("unchanged", "faster", "new")),
+        ({"verdict": "inconclusive"}, {}, 2),  # The only case, so the run has settled nothing.
         ({"verdict": "slower", "accepted": "More accurate"}, {}, 0),
         ({"verdict": "slower"}, {}, 1),
         ({"verdict": "inconclusive"}, {"strict": True}, 1),

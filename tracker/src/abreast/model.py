@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, computed_field
 
 DEFAULT_THRESHOLD = 0.03
 _FEW_UNDECIDED = 5
@@ -62,6 +62,7 @@ class Benchmark(Record):
     """Like `version`, but blind to comments and layout."""
     source: str = ""
     params: dict[str, list[str]] = {}
+    pretty_name: str = ""
 
 
 class Hotspot(Record):
@@ -138,12 +139,21 @@ class Comparison(Outcome, Case):
     bytes: float | None = None
     accepted: str | None = None
     """The reason given for an intended slowdown."""
+    seconds: float = 0.0
+    """This case's share of the time spent measuring."""
+    seconds_needed: float = 0.0
+    """An estimate of how much more it would take to decide it."""
 
     @property
     def severity(self) -> float:
         """The ratio, turned so that above 1 is worse."""
         ratio = self.ratio or 1.0
         return 1 / ratio if self.higher_is_better else ratio
+
+
+def _as_accepted(case: Comparison) -> Outcome:
+    """A probable slowdown that is intended needs no confirming, so it counts as settled."""
+    return case if case.accepted is None else Outcome(verdict=Verdict.SLOWER)
 
 
 class Revision(Record):
@@ -199,17 +209,26 @@ class Report(Record):
     """Why the comparison is missing or incomplete."""
     strict: bool = False
     """`inconclusive` fails the comparison too."""
+    budget: float | None = None
+    options: list[str] = []
+    """What a command needs to measure in the same way again, such as `--python same`."""
 
     def having(self, *verdicts: Verdict) -> Sequence[Comparison]:
         return [case for case in self.cases if case.verdict in verdicts]
 
     def checked(self) -> "Report":
-        """Itself, or with an error if it is a whole comparison in which no case gave a value."""
+        """This report, with an error added if it is a whole comparison in which no case gave a value."""
         if self.error or self.unaffected or self.shard or self.having(Verdict.FAILED):
             return self
-        if any(case.head is not None for case in self.cases):
+        if any(case.head is not None or case.unmeasured for case in self.cases):
             return self
         return self.model_copy(update={"error": "nothing was measured: no case ran on the head."})
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def incomplete(self) -> bool:
+        """It ended with an error, or left too much undecided to say that nothing got worse."""
+        return self.error is not None or is_incomplete(list(map(_as_accepted, self.cases)))
 
     @property
     def exit_status(self) -> int:
@@ -219,7 +238,9 @@ class Report(Record):
             return 1
         if self.error is not None:
             return 2
-        return 1 if self.strict and self.having(Verdict.INCONCLUSIVE) else 0
+        if self.strict and self.having(Verdict.INCONCLUSIVE):
+            return 1
+        return 2 if self.incomplete else 0
 
 
 class Recorded(Case):

@@ -36,10 +36,10 @@ def test_a_clean_result_is_two_lines():
 
 def test_one_cause_is_one_entry_with_its_interval_values_and_grid():
     text = render(report(*grid()))
-    assert text.startswith("**2 cases got worse**")
+    assert text.startswith("**2 cases got worse by up to 35%**")
     assert text.count("**Slower:**") == 1
-    assert "+35% (+32% to +38%)** for `float16, channels >= 64` - 2 of 6 cases" in text
-    assert "3.00 ms -> 4.05 ms" in text
+    assert "**+35%** in `conv.time_conv` for `float16, channels >= 64` - 2 of 6 cases" in text
+    assert "3.00 ms -> 4.05 ms, +35% (+32% to +38%)" in text
     assert "| `dtype=float16` | · | **+35%** | **+35%** |" in text
 
 
@@ -110,3 +110,20 @@ def test_a_name_in_a_table_can_be_pasted_back():
     odd = case("slower", 1.3, params={"p": r"'a\|b `c` <i>'"})
     (cell,) = re.findall("<td><code>(.*?)</code></td>", as_html(render(report(odd))))
     assert html.unescape(cell) == odd.name
+
+
+def test_a_grid_has_a_legend_and_names_the_parameter_that_it_folds():
+    assert "· means unchanged" in render(report(*grid()))
+    deeper = [c.model_copy(update={"params": {**c.params, "size": s}}) for c in grid() for s in "12"]
+    assert "A cell covers every value of `size`" in render(report(*deeper))
+
+
+def test_the_footer_gives_the_cpu_as_one_piece_of_text():
+    machine = Machine(cpu="Intel(R) Xeon(R) CPU @ 2.00GHz", cores=2)
+    assert "`Intel(R) Xeon(R) CPU @ 2.00GHz, 2 cores`" in render(report(case(), machines=[machine]))
+
+
+def test_the_comment_gives_rates_and_commands_with_the_options_of_the_run():
+    text = render(report(case("slower", 2, flops=6e8), options=["--python", "same"]))
+    assert "| 100 GFLOPS |" in text
+    assert " --python same -b conv.time_conv" in text

@@ -1,4 +1,4 @@
-"""A long comparison in the terminal."""
+"""A comparison in the terminal."""
 
 from report_samples import case, report
 
@@ -8,4 +8,24 @@ from abreast.render import terminal
 def test_a_long_report_ends_with_what_got_slower(capsys):
     faster = [case("faster", 0.5, f"matmul.time_{i}") for i in range(40)]
     terminal.show(report(case("slower", 1.5), *faster))
-    assert "Slower: conv.time_conv +50%" in "\n".join(capsys.readouterr().out.splitlines()[-4:])
+    assert "Slower: +50% (+47% to +53%) in conv.time_conv" in "\n".join(
+        capsys.readouterr().out.splitlines()[-4:]
+    )
+
+
+def test_a_group_is_headed_by_its_range_and_no_interval_in_a_line_that_fits(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    ratios = (0.78, 0.28, 0.966, 0.962)
+    terminal.show(report(*(case("faster", r, f"graphs.{'Long' * 5}.time_{r}") for r in ratios)))
+    [heading] = [line for line in capsys.readouterr().out.splitlines() if line.startswith("Faster")]
+    assert heading.startswith("Faster: -72% at most, -3.4% at least in 4 cases of graphs.")
+    assert heading.endswith("and 3 more") and len(heading) <= 100
+
+
+def test_a_new_case_is_shown_with_its_time_and_rate(capsys):
+    terminal.show(
+        report(case("new", flops=3e8, base=None, low=None, high=None).model_copy(update={"ratio": None}))
+    )
+    out = capsys.readouterr().out
+    assert out.startswith("1 new case")
+    assert "conv.time_conv  3.00 ms  100 GFLOPS" in out

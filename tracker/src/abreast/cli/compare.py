@@ -1,7 +1,6 @@
 """`abreast compare` and `abreast merge`."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -59,6 +58,7 @@ def compare(
         _finish(Report(started=datetime.now(UTC), error=str(error)), json_file, markdown_file, every_case)
     with showing_progress() as progress:
         report = comparison.compare(project, request, progress)
+    report = report.model_copy(update={"options": output.given(python=python, config=config)})
     try:
         report = accepted.apply(report, project)
     except AbreastError as error:
@@ -66,7 +66,7 @@ def compare(
     if report.cases:
         with suppress(AbreastError):  # A convenience must not cost the verdict.
             store.save_report(report, project.cache / "last.json")
-    _finish(report, json_file, markdown_file, every_case, output.given(python=python, config=config))
+    _finish(report, json_file, markdown_file, every_case)
 
 
 def merge(
@@ -105,7 +105,6 @@ def _finish(
     json_file: Path | None,
     markdown_file: Path | None,
     every_case: bool,
-    given: Sequence[str] = (),
 ) -> NoReturn:
     try:
         if json_file:
@@ -114,7 +113,7 @@ def _finish(
             store.write_text(markdown_file, markdown.render(report))
     finally:  # On a full disk, the terminal still gets the result.
         if report.cases or not report.error:
-            terminal.show(report, every_case, given)
+            terminal.show(report, every_case)
         if report.error:
             typer.echo(f"abreast: {report.error}", err=True)
     raise typer.Exit(130 if report.error == INTERRUPTED else report.exit_status)

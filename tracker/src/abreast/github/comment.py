@@ -14,7 +14,7 @@ from abreast.errors import AbreastError
 from abreast.github.event import Target, variable
 from abreast.model import Report
 from abreast.render import markdown
-from abreast.summary import words
+from abreast.summary.headline import headline
 
 T = TypeVar("T")
 
@@ -140,7 +140,7 @@ class _Poster:
         # A report that names no commit was written after its run was lost, so its date must outrank nothing.
         parts = [f"<!-- abreast commit={commit} started={started if self.report.head else 0} -->"]
         if self.brief:
-            parts += [f"**{words.headline(self.report)}**", "GitHub refused the full report as too long."]
+            parts += [f"**{headline(self.report)}**", "GitHub refused the full report as too long."]
         else:
             parts.append(markdown.render(self.report).rstrip())
         if self.target.run_url:

@@ -20,7 +20,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 
 from abreast import case_names, store
 from abreast.errors import AbreastError
-from abreast.model import Case, Report, Revision, Verdict
+from abreast.model import Case, Outcome, Report, Revision, Verdict
 from abreast.project.git import Repository
 from abreast.project.project import Project
 from abreast.project.settings import ONE_OR_MORE, Percent, known_keys
@@ -98,6 +98,10 @@ def add(project: Project, patterns: Sequence[str], up_to: float, reason: str, co
     return path
 
 
+def _is_slowdown(case: Outcome) -> bool:
+    return case.verdict is Verdict.SLOWER or case.probably_slower
+
+
 def apply(report: Report, project: Project) -> Report:
     """Mark the slowdowns that the compared change accepts."""
     if report.base is None or report.head is None:
@@ -106,13 +110,13 @@ def apply(report: Report, project: Project) -> Report:
         entries = _of_change(project, report.base, report.head)
     except AbreastError as error:
         return report.model_copy(update={"notes": [*report.notes, f"No slowdown is accepted: {error}"]})
-    if not report.having(Verdict.SLOWER):
+    if not any(map(_is_slowdown, report.cases)):
         return report
     selections = [(entry, entry.select(report.cases)) for entry in entries]
     cases, notes = [], []
     for case in report.cases:
         about = [entry for entry, selected in selections if case.name in selected]
-        if about and case.verdict is Verdict.SLOWER:
+        if about and _is_slowdown(case):
             entry = max(reversed(about), key=lambda entry: entry.up_to)
             if entry.allows(case.severity):
                 case = case.model_copy(update={"accepted": entry.reason})

@@ -9,6 +9,7 @@ from abreast.model import Comparison, Report, Verdict, plain
 from abreast.render.markdown_text import block, code, folded, header, prose, row
 from abreast.summary import causes, words
 from abreast.summary.causes import Cause
+from abreast.summary.headline import advice, headline, tally
 
 # GitHub takes 65,536 characters. Counting bytes is safe however it counts, and leaves room for a footer.
 LIMIT = 60_000
@@ -22,10 +23,12 @@ _BROKEN = (Verdict.WRONG, Verdict.FAILED)
 
 def render(report: Report) -> str:
     """The verdict, then one entry for each cause, in at most `LIMIT` bytes."""
-    top = [f"**{words.headline(report)}**"]
+    top = [f"**{headline(report)}**"]
+    if remedy := advice(report):
+        top.append(prose(remedy))
     if report.error is not None:
         top.append(block(_shorten(report.error, 2_000)))
-    bottom = [*_notes(report.notes), *_footer(report)]
+    bottom = [*_first_calls(report), *_notes(report.notes), *_footer(report)]
     room = LIMIT - _size(*top, *bottom) - 1_000  # For saying what was cut.
 
     found = [
@@ -34,7 +37,7 @@ def render(report: Report) -> str:
         if verdict is not Verdict.UNCHANGED
         for cause in causes.group(report.cases, verdict)
     ]
-    found.sort(key=lambda cause: (not _blocks(cause), cause.typical.accepted is not None))
+    found.sort(key=lambda cause: (not _blocks(cause), cause.worst.accepted is not None))
     entries: list[tuple[Cause, str]] = []
     shown: Counter[Verdict] = Counter()
     cut: list[Cause] = []
@@ -70,7 +73,7 @@ def _size(*parts: str) -> int:
 
 
 def _blocks(cause: Cause) -> bool:
-    return cause.verdict in _BROKEN or (cause.verdict is Verdict.SLOWER and cause.typical.accepted is None)
+    return cause.verdict in _BROKEN or (cause.verdict is Verdict.SLOWER and cause.worst.accepted is None)
 
 
 def _shorten(text: str, longest: int) -> str:
@@ -88,26 +91,42 @@ def _notes(notes: Sequence[str]) -> list[str]:
 
 
 def _footer(report: Report) -> list[str]:
-    line = ". ".join(filter(None, [words.tally(report), prose(words.provenance(report))]))
+    measured = prose(words.sides(report.base, report.head))
+    if machines := words.machines(report):
+        measured += f", paired, {code(machines)}"
+    line = ". ".join(filter(None, [tally(report), measured]))
     return [line] if line else []
 
 
+def _first_calls(report: Report) -> list[str]:
+    cases = sorted((c for c in report.cases if c.first_call), key=lambda c: c.verdict is Verdict.FASTER)
+    lines = [f"- {code(case.name, 200)}: {prose(words.first_call(case))}" for case in cases[:_MOST_NOTES]]
+    if len(cases) > _MOST_NOTES:
+        lines.append(f"- {words.plural(len(cases) - _MOST_NOTES, 'more case')} in the JSON report.")
+    return ["**First calls**\n\n" + "\n".join(lines)] if lines else []
+
+
 def _entry(cause: Cause, report: Report) -> str:
-    typical, worst = cause.typical, cause.cases[0]
-    title = [f"**{words.label(typical).capitalize()}:**", code(cause.scope.title, 300)]
-    if cause.verdict in _MEASURED:
-        title.append(f"**{prose(words.change(typical, typical.unit))}**" if _change(typical) else "")
+    worst = cause.worst
+    sized = cause.verdict in _MEASURED and _change(worst)
+    title = [f"**{words.label(worst).capitalize()}:**"]
+    if sized:
+        title.append(f"**{prose(words.extent(cause.cases))}** in")
+    title.append(code(cause.scope.title, 300))
     if cause.scope.where:
         title.append(f"for {code(cause.scope.where, 200)}")
     title.append(f"- {len(cause.cases):,} of {words.plural(len(report.cases), 'case')}")
 
     facts = []
-    if cause.verdict in _MEASURED and _change(worst):
+    if sized:
         which = "Case" if len(cause.cases) == 1 else "Best" if cause.verdict is Verdict.FASTER else "Worst"
         values = prose(words.before_after(worst, worst.unit), 100)
         facts.append(f"{which}: {code(worst.name)}: {values}, {_change(worst)}")
     if worst.reason:
         facts.append(f"Why: {prose(worst.reason)}")
+    if (cause.verdict is Verdict.SLOWER or worst.probably_slower) and (reached := words.changed_code(worst)):
+        start, _, functions = reached.partition(": ")
+        facts.append(f"{start}: {code(functions)}" if functions else start)
     if worst.accepted is not None:
         facts.append(f"Accepted: {prose(worst.accepted)}")
     spots = next((case.hotspots for case in cause.cases if case.hotspots), [])
@@ -159,7 +178,13 @@ def _grid(cause: Cause, report: Report) -> str:
         return code(f"{key}={plain(value)}", 60)
 
     rows = [row([name(down, d), *(cell(cells[d, a]) for a in values[across])]) for d in values[down]]
-    return "\n".join([header(["", *(name(across, a) for a in values[across])]), *rows])
+    legend = "A cell gives the change of its case, and · means unchanged."
+    if hidden := [key for key in values if key not in (down, across) and len(values[key]) > 1]:
+        legend = (
+            f"A cell covers every value of {code(', '.join(hidden), 200)}. It gives the largest change among "
+            "them, and how many changed if not all did. · means that none did."
+        )
+    return "\n".join([header(["", *(name(across, a) for a in values[across])]), *rows, "", legend])
 
 
 def _commands(cause: Cause, report: Report) -> str:
@@ -167,9 +192,9 @@ def _commands(cause: Cause, report: Report) -> str:
     whole = [rf"^{re.escape(name)}(\(|$)" for name in dict.fromkeys(case.benchmark for case in cause.cases)]
     if not _fits(patterns):
         patterns, what = [cause.cases[0].name], "Reproduce the first case"
-    if not _fits(patterns):
+    if not _fits([*patterns, *report.options]):
         return "The case's name is too long to print. The JSON report has it."
-    lines = [f"# {what}", words.reproduce(report, patterns)]
+    lines = [f"# {what}", words.command("compare", words.same_again(report), patterns)]
     if cause.verdict is Verdict.SLOWER and _blocks(cause):
         covering = next(filter(_fits, [cause.scope.patterns, whole]), ["."])
         lines += ["# Intended? Say why, and commit the file", words.accept_command(covering, cause.cases)]
@@ -182,11 +207,13 @@ def _fits(patterns: Sequence[str]) -> bool:
 
 def _listing(summary: str, cases: Sequence[Comparison], room: int) -> str:
     """As many of the cases as fit in `room` bytes, folded away."""
-    rows = [header(["Case", "Before", "After", "Change"])]
+    with_rates = any(map(words.head_rates, cases))
+    rows = [header(["Case", "Before", "After", "Change", *["Rate"] * with_rates])]
     room -= 300
     for case in cases:
         sides = [prose(words.quantity(value, case.unit), 60) for value in (case.base, case.head)]
-        line = row([code(case.name), *sides, _change(case) or case.verdict])
+        rates = [", ".join(words.head_rates(case))] * with_rates
+        line = row([code(case.name), *sides, _change(case) or words.kind(case), *rates])
         if (room := room - _size(line)) < 0:
             break
         rows.append(line)

@@ -7,18 +7,18 @@ from abreast.render.terminal import say
 from abreast.summary import words
 
 
-def show(survey: RunResult) -> None:
-    failed = sum(row.failed for row in survey.cases)
-    measured = sum(row.value is not None for row in survey.cases)
-    skipped = len(survey.cases) - measured - failed
+def show(result: RunResult) -> None:
+    failed = sum(row.failed for row in result.cases)
+    measured = sum(row.value is not None for row in result.cases)
+    skipped = len(result.cases) - measured - failed
     say(
-        f"{survey.revision.short} on {survey.machine.cpu}: {measured} measured, {skipped} skipped, {failed} failed",
+        f"{result.revision.short} on {result.machine.cpu}: {measured} measured, {skipped} skipped, {failed} failed",
         "bold",
     )
-    for _, rows in itertools.groupby(survey.cases, lambda row: row.benchmark):
+    for _, rows in itertools.groupby(result.cases, lambda row: row.benchmark):
         _table([_cells(row) for row in rows])
-    if survey.ratios:
-        _table([[ratio.name, *_ratio_cells(ratio)] for ratio in survey.ratios])
+    if result.ratios:
+        _table([[ratio.name, *_ratio_cells(ratio)] for ratio in result.ratios])
 
 
 def _cells(row: Row) -> list[str]:
@@ -26,10 +26,7 @@ def _cells(row: Row) -> list[str]:
         return [row.name, f"{'failed' if row.failed else 'skipped'}: {row.reason}"]
     spread = f"({words.quantity(row.least, row.unit)} to {words.quantity(row.most, row.unit)})"
     cells = [row.name, words.quantity(row.value, row.unit), spread]
-    if row.unit == "seconds" and row.value > 0:
-        rates = ((row.flops, "GFLOPS"), (row.bytes, "GB/s"))
-        cells += [words.quantity(work / row.value / 1e9, unit) for work, unit in rates if work]
-    return cells
+    return cells + (words.rates(row.value, row.flops, row.bytes) if row.unit == "seconds" else [])
 
 
 def _ratio_cells(ratio: Ratio) -> list[str]:

@@ -1,6 +1,7 @@
 """A comparison, for the terminal."""
 
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Iterator
 
 from rich.console import Console
 from rich.text import Text
@@ -8,6 +9,7 @@ from rich.text import Text
 from abreast.model import Comparison, Report, Verdict
 from abreast.summary import causes, words
 from abreast.summary.causes import Cause
+from abreast.summary.headline import advice, headline, tally
 
 _STYLES = {
     Verdict.WRONG: "bold red",
@@ -17,6 +19,7 @@ _STYLES = {
     Verdict.FASTER: "green",
     Verdict.SKIPPED: "yellow",
 }
+_REPRODUCIBLE = (Verdict.WRONG, Verdict.FAILED, Verdict.SLOWER, Verdict.FASTER, Verdict.INCONCLUSIVE)
 _MOST_ROWS = 12
 _DETAIL_LINES = 15
 _CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "?")
@@ -27,75 +30,83 @@ def say(text: str = "", style: str = "") -> None:
     Console(soft_wrap=True, highlight=False).print(Text(text.translate(_CONTROLS), style))
 
 
-def show(report: Report, every_case: bool = False, options: Sequence[str] = ()) -> None:
-    """`options` go into the commands that it offers."""
-    say(words.headline(report), "bold red" if report.exit_status else "bold green")
-    every_case = every_case or len(report.cases) <= _MOST_ROWS
+def show(report: Report, every_case: bool = False) -> None:
+    say(headline(report), "bold red" if report.exit_status else "bold green")
+    if remedy := advice(report):
+        say(remedy)
+    show_details(report, every_case or len(report.cases) <= _MOST_ROWS)
+
+
+def show_details(report: Report, every_case: bool) -> None:
+    """One entry for each cause, then the counts and the notes."""
+    width = shutil.get_terminal_size((100, 24)).columns
     for verdict in Verdict:
-        if verdict is Verdict.UNCHANGED and not every_case:
-            continue
-        for cause in _entries(report, verdict):
+        for cause in _entries(report, verdict, every_case):
             say()
-            say(_heading(cause), _STYLES.get(verdict, ""))
-            for line in _body(report, cause, None if every_case else _MOST_ROWS, options):
+            say(_heading(cause, width), _STYLES.get(verdict, ""))
+            for line in _body(report, cause, None if every_case else _MOST_ROWS):
                 say(f"  {line}")
     say()
     if len(report.cases) > _MOST_ROWS:  # The top may have scrolled out of sight.
         for cause in causes.group(report.cases, Verdict.SLOWER)[:_MOST_ROWS]:
-            say(words.finding(cause), _STYLES[Verdict.SLOWER])
-    for line in filter(None, [words.tally(report), words.provenance(report), *report.notes]):
+            say(words.finding(cause, width), _STYLES[Verdict.SLOWER])
+    for line in filter(None, [tally(report), words.provenance(report), *report.notes]):
         say(line)
 
 
-def _entries(report: Report, verdict: Verdict) -> list[Cause]:
-    if verdict not in (Verdict.INCONCLUSIVE, Verdict.UNCHANGED):
+def _entries(report: Report, verdict: Verdict, every_case: bool) -> list[Cause]:
+    if verdict is not Verdict.UNCHANGED:
         return causes.group(report.cases, verdict)
-    cases = sorted(report.having(verdict), key=lambda case: -case.severity)  # These have no cause.
+    cases = [case for case in report.having(verdict) if every_case or case.first_call]
+    cases.sort(key=lambda case: (not case.first_call, -case.severity))
     return [Cause(verdict, causes.describe(cases, report.cases), cases)] if cases else []
 
 
-def _heading(cause: Cause) -> str:
-    if cause.verdict in (Verdict.SLOWER, Verdict.FASTER, Verdict.WRONG):
-        return words.finding(cause)
-    reason = (
-        "" if cause.verdict in (Verdict.INCONCLUSIVE, Verdict.UNCHANGED) else f" - {cause.typical.reason}"
-    )
-    return f"{cause.verdict.capitalize()}: {words.plural(len(cause.cases), 'case')}{reason}"
+def _heading(cause: Cause, width: int) -> str:
+    worst = cause.worst
+    if cause.verdict in (Verdict.SLOWER, Verdict.FASTER, Verdict.WRONG) or worst.probably_slower:
+        return words.finding(cause, width)
+    shared = cause.verdict not in (Verdict.INCONCLUSIVE, Verdict.UNCHANGED) and worst.reason
+    heading = f"{words.kind(worst).capitalize()}: {words.plural(len(cause.cases), 'case')}"
+    return f"{heading} - {shared}" if shared else heading
 
 
-def _body(report: Report, cause: Cause, most: int | None, options: Sequence[str]) -> Iterator[str]:
-    shown, worst = cause.cases[:most], cause.cases[0]
-    width = min(70, max(len(case.name) for case in shown))
+def _body(report: Report, cause: Cause, most: int | None) -> Iterator[str]:
+    shown, worst = cause.cases[:most], cause.worst
+    width, said = min(70, max(len(case.name) for case in shown)), ""
     for case in shown:
         yield f"{case.name:{width}}  {_figures(case)}".rstrip()
-        if (case.reason and case.pairs) or case.verdict is Verdict.INCONCLUSIVE:
+        if case.reason and (case.pairs or (case.unmeasured and case.reason != said)):
+            said = case.reason
             yield f"    {case.reason}"
+        if case.first_call:
+            yield f"    {words.first_call(case)}"
     if len(shown) < len(cause.cases):
         yield f"and {len(cause.cases) - len(shown):,} more: --all lists them"
     yield from (f"| {line}" for line in worst.detail.splitlines()[-_DETAIL_LINES:])
+    slowdown = cause.verdict is Verdict.SLOWER or worst.probably_slower
+    if slowdown and (reached := words.changed_code(worst)):
+        yield reached
     yield from (f"Where the time went: {words.hotspot(spot)}" for spot in worst.hotspots)
     if worst.accepted is not None:
         yield f"Accepted: {worst.accepted}"
-    if cause.verdict not in (
-        Verdict.WRONG,
-        Verdict.FAILED,
-        Verdict.SLOWER,
-        Verdict.FASTER,
-        Verdict.INCONCLUSIVE,
-    ):
+    if cause.verdict not in _REPRODUCIBLE:
         return
     patterns = (
         cause.scope.patterns if len(cause.scope.patterns) <= _MOST_ROWS else [case.name for case in shown]
     )
-    yield f"Reproduce  {words.reproduce(report, patterns, options)}"
-    if cause.verdict is Verdict.SLOWER and worst.accepted is None:
+    yield f"Reproduce  {words.command('compare', words.same_again(report), patterns)}"
+    if slowdown and worst.accepted is None:
         if worst.unit == "seconds":
-            yield f"Explain    {words.command('explain', [*words.revisions(report), *options], [worst.name])}"
-        yield f"Intended?  {words.accept_command(patterns, cause.cases)}"
+            yield f"Explain    {words.command('explain', words.same_again(report), [worst.name])}"
+        if cause.verdict is Verdict.SLOWER:
+            yield f"Intended?  {words.accept_command(patterns, cause.cases)}"
 
 
 def _figures(case: Comparison) -> str:
     if case.base is None or case.head is None:
         value = case.head if case.base is None else case.base
-        return "" if value is None else words.quantity(value, case.unit)
-    return f"{words.before_after(case, case.unit)}  {words.change(case, case.unit)}"
+        figures = [] if value is None else [words.quantity(value, case.unit)]
+    else:
+        figures = [words.before_after(case, case.unit), words.change(case, case.unit)]
+    return "  ".join([*figures, *words.head_rates(case)])

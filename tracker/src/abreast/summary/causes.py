@@ -1,7 +1,6 @@
 """Groups changed cases into causes, and says from the data which parameter values each one hits."""
 
 import re
-import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -33,9 +32,9 @@ class Cause:
     """Worst first."""
 
     @property
-    def typical(self) -> Comparison:
-        """The median case: its ratio and interval stand for the cause."""
-        return self.cases[(len(self.cases) - 1) // 2]
+    def worst(self) -> Comparison:
+        """The case that changed most, which titles and ranks the cause. For a speed-up, that is the best."""
+        return self.cases[0]
 
 
 def describe(hit: Sequence[Case], among: Sequence[Case]) -> Scope:
@@ -70,13 +69,15 @@ def group(cases: Sequence[Comparison], verdict: Verdict) -> list[Cause]:
         for case in hit:
             changed = verdict in (Verdict.SLOWER, Verdict.FASTER, Verdict.INCONCLUSIVE, Verdict.UNCHANGED)
             key = (where or name.partition(".")[0], case.unit) if changed else (case.reason,)
+            if verdict is Verdict.INCONCLUSIVE:  # These have no cause, so they are grouped by what is known.
+                key = (str(case.probably_slower), str(case.unmeasured))
             buckets[(*key, case.accepted)].append(case)
     sign = 1 if verdict is Verdict.FASTER else -1
     causes = [
         Cause(verdict, _scope(hit, whole), sorted(hit, key=lambda case: sign * case.severity))
         for hit in buckets.values()
     ]
-    return sorted(causes, key=lambda cause: sign * statistics.median(c.severity for c in cause.cases))
+    return sorted(causes, key=lambda cause: (not cause.worst.probably_slower, sign * cause.worst.severity))
 
 
 def _by_benchmark(cases: Sequence[C]) -> dict[str, list[C]]:

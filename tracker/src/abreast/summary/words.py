@@ -29,6 +29,8 @@ def percent(ratio: float) -> str:
     if ratio >= 10:
         rounded = float(f"{ratio:.3g}")  # Printed directly, 1000 would be "1e+03".
         return f"{rounded:.15g}x"
+    if 0 < ratio < 0.01:  # Rounded to a whole number, this would be "-100%".
+        return f"{ratio - 1:+.{min(9, -math.floor(math.log10(ratio)) - 2)}%}"
     return f"{ratio - 1:+.{1 if abs(ratio - 1) < 0.0995 else 0}%}"
 
 
@@ -68,10 +70,27 @@ def before_after(outcome: Outcome, unit: str) -> str:
     return f"{quantity(outcome.base, unit)} -> {quantity(outcome.head, unit)}"
 
 
+def rates(seconds: float | None, flops: float | None, moved: float | None) -> list[str]:
+    """Such as ["84.1 GFLOPS"], for a call that declares its work."""
+    declared = ((flops, "GFLOPS"), (moved, "GB/s"))
+    return [quantity(work / seconds / 1e9, unit) for work, unit in declared if work and seconds]
+
+
+def head_rates(case: Comparison) -> list[str]:
+    return rates(case.head, case.flops, case.bytes) if case.unit == "seconds" else []
+
+
+def kind(outcome: Outcome) -> str:
+    """The verdict, with the three kinds of `inconclusive` told apart."""
+    if outcome.probably_slower:
+        return "probably slower"
+    return "never measured" if outcome.unmeasured else outcome.verdict.value
+
+
 def label(case: Comparison) -> str:
     """The verdict, worded to fit the metric."""
     if case.verdict not in (Verdict.SLOWER, Verdict.FASTER):
-        return case.verdict.value
+        return kind(case)
     worse, better = {"seconds": ("slower", "faster"), "bytes": ("more memory", "less memory")}.get(
         case.unit, ("worse", "better")
     )
@@ -79,46 +98,47 @@ def label(case: Comparison) -> str:
     return word if case.accepted is None else f"{word}, accepted"
 
 
-def finding(cause: Cause) -> str:
-    """One cause on one line: "Slower: conv.Grid.time_conv +35% (...) for float16 - 8 cases"."""
-    case, count = cause.typical, len(cause.cases)
-    parts = [f"{label(case).capitalize()}:", cause.scope.title, change(case, case.unit)]
-    if cause.scope.where:
-        parts.append(f"for {cause.scope.where}")
-    return " ".join(filter(None, [*parts, f"- {plural(count, 'case')}"]))
+def extent(cases: Sequence[Comparison]) -> str:
+    """How much these cases changed, the largest change being first. Only a single case has an interval."""
+    if len(cases) == 1:
+        return change(cases[0], cases[0].unit)
+    most, least = (size(case, case.unit) for case in (cases[0], cases[-1]))
+    return most if most == least or not least else f"{most} at most, {least} at least"
 
 
-def headline(report: Report) -> str:
-    """The verdict on the whole comparison. It agrees with the exit status."""
-    slower = report.having(Verdict.SLOWER)
-    accepted = sum(case.accepted is not None for case in slower)
-    bad = [
-        (len(report.having(Verdict.WRONG)), "gave a different answer"),
-        (len(report.having(Verdict.FAILED)), "failed"),
-        (len(slower) - accepted, "got worse"),
-    ]
-    if found := [f"{plural(count, 'case')} {words}" for count, words in bad if count]:
-        return ", ".join(found) + (" (comparison incomplete)" if report.error else "")
-    if report.error is not None:
-        return "The comparison did not finish"
-    if report.unaffected:
-        return "Nothing to measure: this change touches no code that the benchmarks run"
-    rest = [
-        (len(report.having(Verdict.INCONCLUSIVE)), "could not be decided"),
-        (accepted, "got worse as intended"),
-        (len(report.having(Verdict.FASTER)), "got better"),
-        (len(report.having(Verdict.NEW, Verdict.SKIPPED)), "could not be compared"),
-    ]
-    compared = len(report.having(Verdict.NEW, Verdict.REMOVED, Verdict.SKIPPED)) < max(1, len(report.cases))
-    start = "No regression found" if compared else "Nothing was compared"
-    return "; ".join([start, *(f"{plural(n, 'case')} {words}" for n, words in rest if n)])
+def finding(cause: Cause, width: int = 100) -> str:
+    """One cause on one line, such as "Slower: +35% at most, +31% at least in 8 cases of conv.time_conv for float16"."""
+    count, worst = len(cause.cases), cause.worst
+    start = f"{label(worst).capitalize()}: {extent(cause.cases)}".strip()
+    start += f" in {plural(count, 'case')} of " if count > 1 else " in "
+    others = len({case.benchmark for case in cause.cases}) - 1
+    where = f" for {cause.scope.where}" if cause.scope.where else ""
+    line = start + cause.scope.title + where
+    if len(line) > width and others:
+        line = f"{start}{worst.benchmark} and {others} more{where}"
+    return line if len(line) <= width else line[: width - 3] + "..."
 
 
-def tally(report: Report) -> str:
-    """Such as "1 inconclusive, 51 unchanged (within 3%)"."""
-    within = {Verdict.UNCHANGED: f" (within {setting(report.threshold)})"}
-    counts = {verdict: len(report.having(verdict)) for verdict in Verdict}
-    return ", ".join(f"{n} {verdict}{within.get(verdict, '')}" for verdict, n in counts.items() if n)
+def first_call(outcome: Outcome) -> str:
+    """What the first call in a process shows that the later calls do not. Empty if there is nothing."""
+    first = outcome.first_call
+    if first is None:
+        return ""
+    times = f"{quantity(first.base, 'seconds')} -> {quantity(first.head, 'seconds')}"
+    if first.cached:
+        return f"Later calls only hit a cache. The first call{' is slower' * first.slower}: {times}"
+    return f"The first call is {'slower' if first.head > first.base else 'faster'}: {times}"
+
+
+def changed_code(outcome: Outcome, most: int = 5) -> str:
+    """Which of the changed functions a case runs. Empty where that is not known."""
+    found = outcome.changed_functions
+    if found is None:
+        return ""
+    if not found:
+        return "It runs no changed function, so look at data, constants, dependencies and the build."
+    more = f" and {len(found) - most} more" if len(found) > most else ""
+    return f"Changed code that it runs: {', '.join(found[:most])}{more}"
 
 
 def sides(base: Revision | None, head: Revision | None) -> str:
@@ -129,10 +149,14 @@ def hardware(machine: Machine) -> str:
     return f"{machine.cpu}, {plural(machine.cores, 'core')}"
 
 
+def machines(report: Report) -> str:
+    return "; ".join(dict.fromkeys(map(hardware, report.machines)))
+
+
 def provenance(report: Report) -> str:
     """Which revisions were compared, and on what."""
-    machines = "; ".join(dict.fromkeys(map(hardware, report.machines)))
-    return ", ".join(filter(None, [sides(report.base, report.head), "paired" if machines else "", machines]))
+    where = machines(report)
+    return ", ".join(filter(None, [sides(report.base, report.head), "paired" if where else "", where]))
 
 
 def hotspot(spot: Hotspot) -> str:
@@ -149,14 +173,11 @@ def command(verb: str, revisions: Sequence[str], patterns: Sequence[str]) -> str
     return shlex.join(["abreast", verb, *revisions, *(word for p in patterns for word in ("-b", p))])
 
 
-def revisions(report: Report) -> list[str]:
-    """The arguments that make `compare` or `explain` take the same two sides again."""
-    return [side.commit[:10] for side in (report.base, report.head) if side and not side.dirty]
-
-
-def reproduce(report: Report, patterns: Sequence[str], options: Sequence[str] = ()) -> str:
+def same_again(report: Report) -> list[str]:
+    """The arguments that make `compare` or `explain` take the same two sides, in the same way."""
+    commits = [side.commit[:10] for side in (report.base, report.head) if side and not side.dirty]
     threshold = [] if report.threshold == DEFAULT_THRESHOLD else ["--threshold", setting(report.threshold)]
-    return command("compare", [*revisions(report), *threshold, *options], patterns)
+    return [*commits, *threshold, *report.options]
 
 
 def accept_command(patterns: Sequence[str], cases: Sequence[Comparison], options: Sequence[str] = ()) -> str:
