@@ -1,4 +1,4 @@
-"""Counts false alarms and catches on this machine, for `abreast compare` and `asv continuous` in turn."""
+"""Counts false alarms, catches and seconds on this machine, for abreast and for stock asv in turn."""
 
 import argparse
 import contextlib
@@ -13,7 +13,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from planting import BYSTANDERS, OPERATORS, TOOLS, Clone, Said
+from scenarios import SCENARIOS, Scenario
+from tools import TOOLS, Said, judge
 
 from abreast.project.settings import parse_percent
 
@@ -27,20 +28,22 @@ class Score:
     """Runs that flagged a case in which nothing was planted."""
     untouched: int = 0
     false: int = 0
+    false_faster: int = 0
     unchanged: int | None = None
     planted: Counter[float] = field(default_factory=Counter)
     caught: Counter[float] = field(default_factory=Counter)
 
     def add(self, said: Said, cases: Sequence[str], sizes: Mapping[str, float], seconds: float) -> list[str]:
-        """Returns the false alarms."""
+        """`sizes` has what was planted, by a regex for its cases. Returns the false alarms."""
 
         def size(case: str) -> float | None:
-            return next((size for name, size in sizes.items() if re.search(OPERATORS[name], case)), None)
+            return next((size for pattern, size in sizes.items() if re.search(pattern, case)), None)
 
         false = [case for case in said.slower if not size(case)]
         self.seconds.append(seconds)
         self.alarmed += bool(false)
         self.false += len(false)
+        self.false_faster += len(said.faster)
         self.untouched += sum(not size(case) for case in cases)
         if said.unchanged is not None:
             self.unchanged = (self.unchanged or 0) + sum(not size(case) for case in said.unchanged)
@@ -61,66 +64,84 @@ def neighbour(busy: bool) -> Iterator[None]:
 
 
 def summary(scores: Mapping[tuple[str, str, str], Score]) -> Iterator[str]:
-    row = "{:32} {:>18} {:>15} {:>12} {:>8}".format
-    yield row("", "runs with an alarm", "false `slower`", "`unchanged`", "seconds")
+    row = "{:42} {:>18} {:>15} {:>15} {:>14} {:>8}".format
+    yield row("", "runs with an alarm", "false `slower`", "false `faster`", "`unchanged`", "seconds")
     for key, s in sorted(scores.items()):
         unchanged = "" if s.unchanged is None else f"{s.unchanged} of {s.untouched}"
-        counts = f"{s.alarmed} of {len(s.seconds)}", f"{s.false} of {s.untouched}", unchanged
-        yield row(", ".join(key), *counts, f"{statistics.median(s.seconds):.0f}")
-    for (tool, load, _), s in sorted(scores.items()):
+        counts = f"{s.alarmed} of {len(s.seconds)}", f"{s.false} of {s.untouched}", s.false_faster, unchanged
+        yield row(", ".join(key), *counts, f"{statistics.median(s.seconds):.1f}")
+    for key, s in sorted(scores.items()):
         if s.planted:
-            yield f"\n{tool}, {load}: the share caught, by size of change"
+            yield f"\n{', '.join(key)}: the share caught, by size of change"
         for size, planted in sorted(s.planted.items()):
             yield f"{size:+5g}% |{'#' * round(_BAR * s.caught[size] / planted):{_BAR}}| {s.caught[size]} of {planted}"
 
 
+def measure(name: str, options: argparse.Namespace, scores: dict[tuple[str, str, str], Score]) -> None:
+    scenario: Scenario = SCENARIOS[name]
+    print(f"{name}: {scenario.about}", flush=True)
+    project = scenario.make(options.folder / name)
+    planted = (options.sizes or scenario.sizes) if scenario.sizes else ()
+    runs = range(options.first_run, options.first_run + options.runs)
+    for run, load, tool in itertools.product(runs, options.loads, options.tools):
+        sizes = {
+            function: planted[(run + place) % len(planted)]
+            for place, function in enumerate(project.targets)
+            if planted and (place + run) % scenario.every == 0
+        }
+        project.plant(sizes, seed=run)
+        extra = ["--budget", str(scenario.budget)] * bool(scenario.budget and tool == "abreast")
+        extra += ["--jobs", str(options.jobs)] * bool(options.jobs and tool == "abreast")
+        start = time.monotonic()
+        with neighbour(load == "busy"):
+            said = judge(
+                tool, project.root, [*project.options, *extra], options.threshold or scenario.threshold
+            )
+        seconds = time.monotonic() - start
+        by_pattern = {project.targets[function]: size for function, size in sizes.items()}
+        false = scores[name, tool, load].add(said, project.cases, by_pattern, seconds)
+        print(
+            f"  {tool}, {load}: {seconds:.1f} s, {len(said.slower)} slower, {len(false)} falsely",
+            *false,
+            flush=True,
+        )
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=1, help="of each kind, for each tool and load")
-    parser.add_argument("--identical", type=int, metavar="RUNS", help="runs of identical code, if not --runs")
-    parser.add_argument("--planted", type=int, metavar="RUNS", help="runs with slowdowns, if not --runs")
+    listing = "\n".join(f"  {name:22}{scenario.about}" for name, scenario in SCENARIOS.items())
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog=f"scenarios:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument(
+        "scenarios", nargs="*", metavar="SCENARIO", help="default: operators operators-unrelated"
+    )
+    parser.add_argument("--runs", type=int, default=1, help="for each scenario, tool and load")
+    parser.add_argument(
+        "--first-run", type=int, default=0, help="a run's number chooses its edit and its slowdowns"
+    )
     parser.add_argument(
         "--sizes",
         type=lambda text: 100 * parse_percent(text),
         nargs="+",
-        default=[2, 5, 10, 50],
         metavar="PERCENT",
-        help="dealt to the operators in turn, and moved on by one with each run",
+        help="dealt to the slowed functions in turn, in place of the scenario's own",
     )
-    parser.add_argument("--all", action="store_true", help="the whole quick tier, and not a third of it")
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS))
-    parser.add_argument("--loads", nargs="+", choices=["quiet", "busy"], default=["quiet", "busy"])
+    parser.add_argument("--loads", nargs="+", choices=["quiet", "busy"], default=["quiet"])
+    parser.add_argument("--threshold", type=parse_percent, help="for all tools, in place of their own")
+    parser.add_argument("--jobs", type=int, help="for `abreast compare`")
     parser.add_argument(
-        "--threshold", type=parse_percent, help="for all tools. Their own are 3%% and, for asv, 10%%"
-    )
-    parser.add_argument(
-        "--folder", type=Path, default=Path(".asv/calibrate"), help="the clone, which is reused"
+        "--folder", type=Path, default=Path(".asv/calibrate"), help="for the projects, which are reused"
     )
     options = parser.parse_args()
-    identical, planted = (options.runs if n is None else n for n in (options.identical, options.planted))
-    plans: list[dict[str, float]] = [{}] * identical + [
-        {name: options.sizes[(run + i) % len(options.sizes)] for i, name in enumerate(OPERATORS)}
-        for run in range(planted)
-    ]
-    print("Preparing a clone and its environment", flush=True)
-    clone = Clone(options.folder, [] if options.all else [*OPERATORS.values(), BYSTANDERS])
-    print(
-        f"{len(clone.cases)} cases, {len(plans) * len(options.loads) * len(options.tools)} runs", flush=True
-    )
+    if unknown := set(options.scenarios) - SCENARIOS.keys():
+        parser.error(f"there is no scenario {unknown.pop()!r}. There are:\n{listing}")
     scores: dict[tuple[str, str, str], Score] = defaultdict(Score)
     with contextlib.suppress(KeyboardInterrupt):  # What has been measured is still shown.
-        for sizes, load, tool in itertools.product(plans, options.loads, options.tools):
-            clone.plant(sizes)
-            key, start = (tool, load, "planted" if sizes else "identical"), time.monotonic()
-            with neighbour(load == "busy"):
-                said = clone.judge(tool, options.threshold)
-            seconds = time.monotonic() - start
-            false = scores[key].add(said, clone.cases, sizes, seconds)
-            print(
-                f"{', '.join(key)}: {seconds:.0f} s, {len(said.slower)} slower, {len(false)} falsely",
-                flush=True,
-            )
-            print(*(f"  {case}\n" for case in false), sep="", end="")
+        for name in options.scenarios or ["operators", "operators-unrelated"]:
+            measure(name, options, scores)
     print("", *summary(scores), sep="\n")
 
 

@@ -10,7 +10,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from abreast.cli.main import application, main
+from abreast.cli.application import application
+from abreast.cli.main import main
 
 STRUCK = "fault: struck"
 EVENTS = {"os.mkdir", "os.rename", "os.remove", "os.rmdir", "os.link", "os.killpg", "subprocess.Popen"}

@@ -7,7 +7,7 @@ import json
 
 import typer
 
-from abreast.cli.main import application
+from abreast.cli.application import application
 from abreast.commands.bisect.model import Bisection
 from abreast.commands.check.model import CheckResult
 from abreast.commands.explain.model import Explanation

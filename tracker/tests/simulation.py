@@ -4,8 +4,9 @@ import math
 import random
 
 from abreast.model import Benchmark
-from abreast.stats.case_state import CaseState, Reading
-from abreast.stats.schedule import Schedule
+from abreast.stats.case_state import CaseState
+from abreast.stats.readings import Reading
+from abreast.stats.schedule import Cost, Schedule
 from abreast.stats.verdict import Rules
 
 
@@ -22,18 +23,26 @@ LUCK = {
 }
 
 
-def simulate(seed, luck, changes, rules=None, budget=None):
-    """A trial for each true ratio in `changes`. Each pair takes a fifth of a second."""
+def simulate(seed, luck, changes, rules=None, budget=None, reaching=None):
+    """The final state of a case for each true ratio in `changes`. Each pair takes a fifth of a second.
+
+    The machine drifts, and it does so between the two sides of a pair too, which come in random order.
+    `reaching` holds the cases that run changed code, where that is known.
+    """
     rng = random.Random(seed)
     rules = rules or Rules(0.03, len(changes))
-    trials = [CaseState(str(index), Benchmark(), rules) for index in range(len(changes))]
-    schedule, now, drift = Schedule(trials, budget), 0.0, 0.0
+    states = [CaseState(str(index), Benchmark(), rules) for index in range(len(changes))]
+    costs = [Cost() for _ in states]
+    schedule, now, drift = Schedule(states, costs, budget), 0.0, 0.0
     while waiting := schedule.next_round(now):
-        for trial in waiting:
-            if schedule.allows(trial, now):
+        for index in waiting:
+            if schedule.allowance(index, now):
                 drift = 0.98 * drift + rng.gauss(0, 0.05)
-                base, head = (math.exp(drift + luck(rng)) for _ in range(2))
-                trial.add(Reading(base), Reading(head * changes[int(trial.name)]))
-                trial.seconds += 0.2
+                drifts = rng.sample([drift, drift + rng.gauss(0.002, 0.003)], 2)
+                base, head = (math.exp(each + luck(rng)) for each in drifts)
+                states[index].add(Reading(base), Reading(head * changes[index]))
+                if reaching is not None:
+                    states[index].changed_functions = ["f"] * (index in reaching)
+                costs[index].attempts.append(0.2)
                 now += 0.2
-    return trials
+    return states

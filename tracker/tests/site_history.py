@@ -12,7 +12,7 @@ from sandbox import Sandbox
 from typer.testing import CliRunner
 
 from abreast import store
-from abreast.cli.main import application
+from abreast.cli.application import application
 from abreast.model import Benchmark, Hotspot, Machine, Outcome, Recorded, Run, Verdict
 from abreast.project.git import Repository
 

@@ -9,8 +9,8 @@ from public_surface import OUTPUTS, surface
 from typer.testing import CliRunner
 
 from abreast import store
+from abreast.cli.application import COMMANDS, application
 from abreast.cli.history import load_history
-from abreast.cli.main import COMMANDS, application
 from abreast.model import Report, Run
 from abreast.project import accepted
 

@@ -1,11 +1,14 @@
 """How long-running work tells the user where it is."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import TypeVar
+from collections.abc import Callable
+from typing import NamedTuple
 
-T = TypeVar("T")
+
+class Status(NamedTuple):
+    done: int
+    cases: int
+    samples: int
+    seconds_left: float | None
 
 
 class Progress:
@@ -14,16 +17,8 @@ class Progress:
     def step(self, text: str) -> None:
         """Something of unknown length begins."""
 
-    def advance(self, settled: int, total: int, left: Callable[[], float | None]) -> None:
-        """A pair was measured. `left` estimates the seconds to go."""
+    def advance(self, status: Callable[[], Status]) -> None:
+        """Measuring has moved on. `status` takes time to work out, so it is called only when it will be shown."""
 
     def say(self, text: str) -> None:
         """A line that stays."""
-
-    def track(self, items: Sequence[T], per_case: int = 1) -> Iterator[T]:
-        """Advances after each item, for work whose amount is known. Each case has `per_case` of the items."""
-        start = time.monotonic()
-        for done, item in enumerate(items, 1):
-            yield item
-            left = (time.monotonic() - start) * (len(items) / done - 1)
-            self.advance(done // per_case, len(items) // per_case, partial(float, left))

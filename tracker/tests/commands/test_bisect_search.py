@@ -8,7 +8,8 @@ import pytest
 from abreast.commands.bisect.model import Probe
 from abreast.commands.bisect.search import Search
 from abreast.model import Benchmark
-from abreast.stats.case_state import CaseState, Reading
+from abreast.stats.case_state import CaseState
+from abreast.stats.readings import Reading
 from abreast.stats.verdict import Rules
 
 LINE = [str(index) for index in range(65)]

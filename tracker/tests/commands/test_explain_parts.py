@@ -113,8 +113,7 @@ def test_recursion_is_folded_and_exceptions_keep_the_stack(monkeypatch):
 
 def test_two_casts_read_off_the_operators(monkeypatch):
     x = pytest.importorskip("torch").ones(4)
-    benchmark = SimpleNamespace(func=lambda: x.double().float())
-    subject = SimpleNamespace(benchmark=benchmark, arguments=(), prepared=nullcontext)
+    subject = SimpleNamespace(function=lambda: x.double().float(), arguments=(), prepared=nullcontext)
     monkeypatch.setattr(running, "subject", subject, raising=False)
     counts = {key[0][2]: count for key, _, count in profiling.operators(3)}
     assert counts["aten::to"] == counts["aten::to > aten::copy_"] == 2

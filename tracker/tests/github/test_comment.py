@@ -7,7 +7,7 @@ from report_samples import HEAD, case, report
 from typer.testing import CliRunner
 
 from abreast import store
-from abreast.cli.main import application
+from abreast.cli.application import application
 from abreast.errors import AbreastError
 
 SLOW, CLEAN, NEXT = case("slower", 1.35), case(), "c" * 40

@@ -91,7 +91,7 @@ def test_a_parent_that_is_interrupted_in_a_request_is_closed_without_asking_it_m
     supervisor = Supervisor(tmp_path)
     parent = Worker.start(supervisor, Path(sys.executable), os.environ)
     parent.fork().close()
-    parent.send("discovery.watch_environ")
+    parent.send("imports.watch_environ")
     parent.retire()
     supervisor.close()
     assert not parent.alive

@@ -3,7 +3,7 @@ from report_samples import case, report
 from sandbox import Sandbox
 from typer.testing import CliRunner
 
-from abreast.cli.main import application
+from abreast.cli.application import application
 from abreast.errors import AbreastError
 from abreast.model import Shard
 from abreast.project import accepted

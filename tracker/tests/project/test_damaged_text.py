@@ -11,7 +11,7 @@ from abreast import store
 from abreast.errors import AbreastError
 from abreast.measure.journal import Journal
 from abreast.model import Comparison, Machine, Outcome, Recorded, Report, Revision, Run
-from abreast.stats.case_state import Reading
+from abreast.stats.readings import Reading
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 WHEN, COMMIT = datetime(2026, 1, 1, tzinfo=UTC), Revision(commit="abc1234")

@@ -23,7 +23,8 @@ from abreast.history.results.files import HEAD, CaseColumns
 from abreast.history.results.read_asv import read_asv
 from abreast.model import Case, Shard
 from abreast.project import accepted
-from abreast.project.project import Project, parse_config
+from abreast.project.config import parse_config
+from abreast.project.project import Project
 from abreast.project.settings import parse_percent, parse_seconds
 from abreast.suites.asv import environments
 

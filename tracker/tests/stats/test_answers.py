@@ -5,7 +5,8 @@ import pytest
 
 from abreast.model import Benchmark, Verdict
 from abreast.stats.answers import Answer
-from abreast.stats.case_state import CaseState, Reading
+from abreast.stats.case_state import CaseState
+from abreast.stats.readings import Reading
 from abreast.stats.verdict import Rules
 from abreast.worker import memory
 from abreast.worker.fingerprint import fingerprint

@@ -6,7 +6,8 @@ from simulation import LUCK, simulate
 
 from abreast.model import Benchmark, Verdict
 from abreast.stats import estimates
-from abreast.stats.case_state import CaseState, Reading
+from abreast.stats.case_state import CaseState
+from abreast.stats.readings import Reading
 from abreast.stats.verdict import Rules, Sample, judge
 
 
@@ -64,7 +65,7 @@ def test_a_large_slowdown_is_settled_on_the_fewest_pairs(cases, pairs):
 
 def test_a_budget_is_kept_and_goes_to_the_suspect():
     trials = simulate(0, LUCK["normal"], [1.0] * 49 + [2.0], budget=24)
-    assert sum(trial.seconds for trial in trials) <= 24.001
+    assert sum(trial.outcome.pairs for trial in trials) * 0.2 <= 24.001
     assert verdicts(trials) == [Verdict.INCONCLUSIVE] * 49 + [Verdict.SLOWER]
 
 

@@ -10,6 +10,7 @@ from abreast.errors import INTERRUPTED
 from abreast.project.project import Project
 from abreast.render import bisect_text
 from abreast.render.progress_bar import showing_progress
+from abreast.suites.asv.suite import AsvSuite
 from abreast.summary import words
 
 
@@ -39,7 +40,12 @@ def bisect(
     output.check_writable(json_file)
     project = Project.load(config)
     with showing_progress() as progress:
-        found = run.bisect(project, run.Request(good, bad, bench, threshold, budget, python), progress)
+        found = run.bisect(
+            project,
+            AsvSuite(project, python, progress),
+            run.Request(good, bad, bench, threshold, budget, python),
+            progress,
+        )
     given = output.given(python=python, threshold=threshold and words.setting(threshold), config=config)
     with output.saving(found, json_file):
         if found.error:

@@ -7,10 +7,11 @@ import typer
 from abreast.cli import options, output
 from abreast.commands.check import run
 from abreast.errors import AbreastError
-from abreast.measure.session import Bench
+from abreast.measure.session import Session
 from abreast.project.project import Project
 from abreast.render import check_text
 from abreast.render.progress_bar import showing_progress
+from abreast.suites.asv.suite import AsvSuite
 
 
 def check(
@@ -24,6 +25,7 @@ def check(
         ),
     ] = run.BUDGET,
     json_file: options.JsonOption = None,
+    jobs: options.JobsOption = None,
     python: options.PythonOption = None,
     config: options.ConfigOption = None,
 ) -> None:
@@ -33,8 +35,11 @@ def check(
     """
     output.check_writable(json_file)
     project = Project.load(config)
-    with showing_progress() as progress, Bench.open(project, python, progress) as place:
-        result = run.check(place, bench or (), budget)
+    with (
+        showing_progress() as progress,
+        Session.open(project, AsvSuite(project, python, progress), progress, jobs) as session,
+    ):
+        result = run.check(session, bench or (), budget)
     with output.saving(result, json_file):
         check_text.show(result, output.given(python=python, config=config))
     if result.exit_status == 2:

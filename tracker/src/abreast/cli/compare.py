@@ -15,10 +15,10 @@ from abreast.commands import compare as comparison
 from abreast.commands import shards
 from abreast.errors import INTERRUPTED, AbreastError
 from abreast.model import Report
-from abreast.project import accepted
 from abreast.project.project import Project
 from abreast.render import markdown, terminal
 from abreast.render.progress_bar import showing_progress
+from abreast.suites.asv.suite import AsvSuite
 
 AllOption = Annotated[bool, typer.Option("--all", help="List every case, the unchanged too.")]
 
@@ -39,16 +39,27 @@ def compare(
     every_case: AllOption = False,
     json_file: options.JsonOption = None,
     markdown_file: options.MarkdownOption = None,
+    jobs: options.JobsOption = None,
     python: options.PythonOption = None,
     config: options.ConfigOption = None,
 ) -> None:
     """Measure two revisions side by side.
 
-    Exit status: 0 nothing got worse; 1 something is slower; 2 nothing could be measured; 3 something
-    failed or gave a different answer.
+    Exit status: 0 nothing got worse; 1 something is slower; 2 the comparison is incomplete, so it could
+    not tell; 3 something failed or gave a different answer.
     """
     request = comparison.Request(
-        base, head, bench or (), threshold, budget, python, _shard(shard), strict, if_affected, explain
+        base,
+        head,
+        bench or (),
+        threshold,
+        budget,
+        jobs,
+        _shard(shard),
+        strict,
+        if_affected,
+        explain,
+        output.given(python=python, config=config),
     )
     output.check_writable(json_file, markdown_file)
     outputs = tuple(file.resolve() for file in (json_file, markdown_file) if file)
@@ -57,14 +68,9 @@ def compare(
     except AbreastError as error:
         _finish(Report(started=datetime.now(UTC), error=str(error)), json_file, markdown_file, every_case)
     with showing_progress() as progress:
-        report = comparison.compare(project, request, progress)
-    report = report.model_copy(update={"options": output.given(python=python, config=config)})
-    try:
-        report = accepted.apply(report, project)
-    except AbreastError as error:
-        report = report.model_copy(update={"error": report.error or str(error)})
+        report = comparison.compare(project, AsvSuite(project, python, progress), request, progress).report
     if report.cases:
-        with suppress(AbreastError):  # A convenience must not cost the verdict.
+        with suppress(AbreastError):  # This copy is only a convenience, so failing to write it is no error.
             store.save_report(report, project.cache / "last.json")
     _finish(report, json_file, markdown_file, every_case)
 

@@ -11,6 +11,7 @@ from abreast.commands.explain import run as explaining
 from abreast.project.project import Project
 from abreast.render import explanation, flame, terminal
 from abreast.render.progress_bar import showing_progress
+from abreast.suites.asv.suite import AsvSuite
 
 
 def explain(
@@ -43,9 +44,9 @@ def explain(
     project = Project.load(config)
     html_file = html_file or project.cache / "explain.html"
     output.check_writable(json_file, html_file)
-    request = explaining.Request(bench[0], base, head, threshold, budget, python)
+    request = explaining.Request(bench[0], base, head, threshold, budget)
     with showing_progress() as progress:
-        found = explaining.explain(project, request, progress)
+        found = explaining.explain(project, AsvSuite(project, python, progress), request, progress)
     try:
         with output.saving(found, json_file):
             explanation.show(found)

@@ -1,77 +1,62 @@
-"""The `abreast` command."""
+"""The `abreast` command. It imports little, so that an interruption or a crash is handled from the very start."""
 
-import importlib
+import contextlib
+import io
+import os
 import signal
 import sys
-from collections.abc import Iterable
-from importlib import metadata
-from typing import Annotated
+import traceback
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-import typer
-
-from abreast.errors import AbreastError
-
-# Each command, and the module of this package that has its function.
-COMMANDS = {
-    "compare": "compare",
-    "merge": "compare",
-    "run": "run",
-    "record": "record",
-    "history": "history",
-    "publish": "publish",
-    "explain": "explain",
-    "bisect": "bisect",
-    "check": "check",
-    "accept": "accept",
-    "comment": "github",
-    "deepen": "github",
-    "pull-results": "github",
-    "push-results": "github",
-}
-
-
-def _show_version(asked: bool) -> None:
-    if not asked:
-        return
-    try:
-        print(f"abreast {metadata.version('abreast')}")
-    except metadata.PackageNotFoundError:
-        raise AbreastError("this copy is not installed, so it has no version. Install it with pip.") from None
-    raise typer.Exit
-
-
-def _common_options(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version and exit."),
-    ] = False,
-) -> None:
-    """Paired benchmark comparisons and history for asv projects."""
-
-
-def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
-    app = typer.Typer(
-        callback=_common_options,
-        add_completion=False,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    for name in names:
-        module = importlib.import_module(f"abreast.cli.{COMMANDS[name]}")
-        app.command(name)(getattr(module, name.replace("-", "_")))
-    return app
+from abreast.errors import AbreastError, crash_message
 
 
 def main() -> None:
-    # A cancelled job still reports what it has.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with guarded():
+        _discard_earlier_results(sys.argv[1:])
+        from abreast.cli import application
+
+        application.run(sys.argv[1:])
+
+
+@contextlib.contextmanager
+def guarded() -> Iterator[None]:
+    """Status 1 means "slower", so nothing else may end with it: an error or a crash is 2, and Ctrl-C is 130."""
     try:
-        # A command starts sooner without the imports of all the others.
-        application([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)()
-    except KeyboardInterrupt:  # During the imports. Later, typer does the same.
+        # A cancelled job still reports what it has.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        yield
+    except KeyboardInterrupt:
         sys.exit(130)
     except (AbreastError, OSError) as error:
-        print(f"abreast: {error}", file=sys.stderr)
-        sys.exit(2)
+        _fail(str(error))
+    except Exception as error:
+        traceback.print_exc()
+        _fail(crash_message(error))
+
+
+def _fail(message: str) -> None:
+    with contextlib.suppress(OSError):
+        print(f"abreast: {message}", file=sys.stderr)
+    try:
+        sys.stdout.flush()
+    except OSError:  # Python would flush it again as it ends, and exit with 120.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(2)
+
+
+def _discard_earlier_results(arguments: Sequence[str]) -> None:
+    """However this run ends, a file that it was to write must not be left saying that an earlier run passed."""
+    words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    if {"-h", "--help"}.intersection(words):
+        return
+    paths = [Path(word).resolve() for word in words]
+    for option, word, path in zip(words, words[1:], paths[1:], strict=False):
+        is_stream, is_input = word.startswith(("/dev/", "/proc/")), paths.count(path) > 1
+        if option == "--json" and not is_stream and not is_input:
+            with contextlib.suppress(OSError):  # The command itself says why it cannot write there.
+                if path.is_file():
+                    path.unlink()

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from abreast.project.settings import parse_percent, parse_seconds
+from abreast.project.settings import MOST_JOBS, parse_percent, parse_seconds
 
 
 def percentage(text: str) -> float:
@@ -50,7 +50,16 @@ BudgetOption = Annotated[
     typer.Option(
         parser=seconds,
         metavar="SECONDS",
-        help="Time for measuring, builds aside. Default: by the suite's size.",
+        help="The most time for measuring, builds aside. Default: by the suite's size.",
+    ),
+]
+JobsOption = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        max=MOST_JOBS,
+        metavar="N",
+        help="How many pairs run at once. Default: one for each physical core.",
     ),
 ]
 JsonOption = Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write the result as JSON.")]

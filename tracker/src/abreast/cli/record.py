@@ -11,12 +11,13 @@ from abreast import store
 from abreast.cli import options
 from abreast.commands import record as recording
 from abreast.errors import INTERRUPTED
-from abreast.measure.session import Bench
-from abreast.model import Run
+from abreast.measure.session import Session
+from abreast.model import Run, is_incomplete
 from abreast.project.project import Project
 from abreast.project.settings import Settings
 from abreast.render import terminal
 from abreast.render.progress_bar import showing_progress
+from abreast.suites.asv.suite import AsvSuite
 from abreast.summary import words
 
 
@@ -43,6 +44,7 @@ def record(
     budget: options.BudgetOption = None,
     explain: options.ExplainOption = False,
     results: options.ResultsOption = None,
+    jobs: options.JobsOption = None,
     python: options.PythonOption = None,
     config: options.ConfigOption = None,
 ) -> None:
@@ -70,8 +72,11 @@ def record(
     )
     count = 0
     try:
-        with showing_progress() as progress, Bench.open(project, python, progress) as place:
-            for run in recording.Recorder(place, request).runs():
+        with (
+            showing_progress() as progress,
+            Session.open(project, AsvSuite(project, python, progress), progress, jobs) as session,
+        ):
+            for run in recording.Recorder(session, request).runs():
                 progress.say(_summary(run))
                 count += 1
     except KeyboardInterrupt:
@@ -85,8 +90,9 @@ def record(
 def _summary(run: Run) -> str:
     if run.error is not None:
         return f"Recorded as broken, to be bridged: {run.error}"
-    counts = Counter(case.previous.verdict for case in run.cases)
-    against = run.previous[:7] if run.previous else "itself"
-    return f"{run.revision.short} against {against}: " + ", ".join(
-        f"{n} {verdict}" for verdict, n in counts.most_common()
-    )
+    outcomes = [case.previous for case in run.cases]
+    counts = ", ".join(f"{n:,} {kind}" for kind, n in Counter(map(words.kind, outcomes)).most_common())
+    if run.previous is None:
+        return f"{run.revision.short} starts the history: {counts}"
+    doubt = ". Could not tell: record with a larger --budget" if is_incomplete(outcomes) else ""
+    return f"{run.revision.short} against {run.previous[:7]}: {counts}{doubt}"

@@ -5,12 +5,13 @@ from typing import Annotated
 import typer
 
 from abreast.cli import options, output
-from abreast.commands.run import survey
+from abreast.commands.run import measure
 from abreast.errors import AbreastError
-from abreast.measure.session import Bench
+from abreast.measure.session import Session
 from abreast.project.project import Project
 from abreast.render import run_table
 from abreast.render.progress_bar import showing_progress
+from abreast.suites.asv.suite import AsvSuite
 
 
 def run(
@@ -26,6 +27,7 @@ def run(
         str, typer.Option(metavar="NAME=VALUE,...", help="Its denominator, such as dtype=float32,device=cpu.")
     ] = "",
     json_file: options.JsonOption = None,
+    jobs: options.JobsOption = None,
     python: options.PythonOption = None,
     config: options.ConfigOption = None,
 ) -> None:
@@ -39,8 +41,11 @@ def run(
     output.check_writable(json_file)
     project = Project.load(config)
     chosen = project.repository.revision(revision) if revision else project.working_tree
-    with showing_progress() as progress, Bench.open(project, python, progress) as place:
-        found = survey(place, chosen, bench or (), top, bottom)
+    with (
+        showing_progress() as progress,
+        Session.open(project, AsvSuite(project, python, progress), progress, jobs) as session,
+    ):
+        found = measure(session, chosen, bench or (), top, bottom)
     with output.saving(found, json_file):
         run_table.show(found)
     if any(row.failed for row in found.cases):

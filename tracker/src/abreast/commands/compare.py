@@ -1,21 +1,26 @@
 """One comparison of two revisions, from the request to the report."""
 
 import time
-from collections.abc import Sequence
+import traceback
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from packaging.utils import canonicalize_name
 
 from abreast import case_names
 from abreast.commands import shards
-from abreast.errors import INTERRUPTED, AbreastError
-from abreast.measure.comparison import Contest
-from abreast.measure.session import Arena, Bench
-from abreast.model import Report
+from abreast.errors import INTERRUPTED, AbreastError, crash_message
+from abreast.measure.comparison import Options, PairedRun
+from abreast.measure.session import Session, Sides
+from abreast.model import Case, Report
 from abreast.progress import Progress
-from abreast.project import revisions
+from abreast.project import accepted, revisions
 from abreast.project.project import Project
 from abreast.stats.verdict import Rules
+from abreast.suites.interfaces import Suite
 
 
 @dataclass(frozen=True)
@@ -25,61 +30,88 @@ class Request:
     patterns: Sequence[str] = ()
     threshold: float | None = None
     budget: float | None = None
-    python: str | None = None
+    jobs: int | None = None
     shard: tuple[int, int] | None = None
     strict: bool = False
     if_affected: bool = False
     explain: bool = False
+    options: Sequence[str] = ()
+    """The command-line options that a follow-up command needs too."""
+    as_asv: bool = False
+    """The base is exactly the commit named, and both sides run the checkout's benchmark code."""
+    select: Callable[[Sides], list[Case]] | None = None
+    """Chooses the cases, in place of `patterns`."""
+    environments: int = 1
+    """How many such comparisons share the false-alarm allowance."""
+    keep_output: bool = False
 
 
-def compare(project: Project, request: Request, progress: Progress) -> Report:
+class Compared(NamedTuple):
+    report: Report
+    run: PairedRun | None
+    """The samples behind the report, if it got as far as measuring."""
+
+
+def compare(project: Project, suite: Suite, request: Request, progress: Progress) -> Compared:
     """However it ends, there is a report: it holds the cases settled so far, and the error."""
     began, settings = time.monotonic(), project.settings
-    threshold = request.threshold or settings.threshold
-    report = Report(started=datetime.now(UTC), threshold=threshold, strict=request.strict)
-    contest = explained = error = None
+    threshold, budget = request.threshold or settings.threshold, request.budget or settings.budget
+    found: dict[str, Any] = {"started": datetime.now(UTC), "threshold": threshold, "budget": budget}
+    found |= {"strict": request.strict, "options": list(request.options)}
+    run = None
     try:
-        choice = revisions.choose(project, request.base, request.head)
-        report = report.model_copy(update={"base": choice.base, "head": choice.head, "notes": choice.notes})
+        choice = revisions.choose(project, request.base, request.head, exact=request.as_asv)
+        found |= {"base": choice.base, "head": choice.head}
         if request.if_affected and not revisions.affects_measurements(project, choice):
-            return report.model_copy(update={"unaffected": True, "notes": []})
+            return Compared(Report(**found, unaffected=True), None)
+        found["notes"] = notes = list(choice.notes)
         with (
-            Bench.open(project, request.python, progress) as bench,
-            bench.arena(choice.base, choice.head) as arena,
+            Session.open(project, suite, progress, request.jobs) as session,
+            session.sides(choice.base, choice.head, suite.folder if request.as_asv else None) as sides,
         ):
-            cases = case_names.require(arena.cases, request.patterns)
-            rules, shard = Rules(threshold, len(cases)), None
+            cases = (
+                request.select(sides) if request.select else case_names.require(sides.cases, request.patterns)
+            )
+            rules = Rules(threshold, len(cases) * request.environments)
             if request.shard:
-                cases, shard = shards.split(cases, *request.shard)
-            notes = [*choice.notes, *_environment_notes(arena)]
-            machines = [bench.machine(arena.head_build)]
-            report = report.model_copy(update={"shard": shard, "notes": notes, "machines": machines})
-            contest = Contest(bench, arena, cases, rules)
-            contest.run(request.budget or settings.budget)
+                cases, found["shard"] = shards.split(cases, *request.shard)
+            notes += _environment_notes(sides, project)
+            found["machines"] = [session.machine(sides.head.build)]
+            run = PairedRun(session, sides, cases, rules, Options(keep_output=request.keep_output))
+            run.run(budget)
             if request.explain:
-                from abreast.commands.explain.run import add_hotspots
+                from abreast.commands.explain.run import add_hotspots  # Most comparisons need not load it.
 
-                explained, troubles = add_hotspots(bench, nullcontext(arena), contest.results())
-                report = report.model_copy(update={"notes": [*report.notes, *troubles]})
+                found["cases"], problems = add_hotspots(session, nullcontext(sides), run.results())
+                notes += problems
     except KeyboardInterrupt:
-        error = INTERRUPTED
+        found["error"] = INTERRUPTED
     except (AbreastError, OSError) as problem:
-        error = str(problem)
-    found = {
-        "cases": explained or (contest.results() if contest else []),
-        "seconds": time.monotonic() - began,
-        "error": error,
-    }
-    return report.model_copy(update=found).checked()
+        found["error"] = str(problem)
+    except Exception as problem:
+        traceback.print_exc()
+        found["error"] = crash_message(problem)
+    if run and "cases" not in found:
+        found["cases"] = run.results()
+    return Compared(
+        _with_acceptances(Report(**found, seconds=time.monotonic() - began).checked(), project), run
+    )
 
 
-def _environment_notes(arena: Arena) -> list[str]:
-    base, head, notes = arena.base_build, arena.head_build, []
+def _with_acceptances(report: Report, project: Project) -> Report:
+    try:
+        return accepted.apply(report, project)
+    except AbreastError as error:
+        return report.model_copy(update={"error": report.error or str(error)})
+
+
+def _environment_notes(sides: Sides, project: Project) -> list[str]:
+    base, head, notes = sides.base.build, sides.head.build, []
     before, after = ({"python": build.below.version, **build.libraries} for build in (base, head))
     changed = [
         f"{name} {before.get(name, 'none')} -> {after.get(name, 'none')}"
         for name in sorted(before.keys() | after.keys())
-        if before.get(name) != after.get(name) and name != arena.lab.project.replace("_", "-")
+        if before.get(name) != after.get(name) and name != canonicalize_name(project.config.project)
     ]
     if changed:
         notes.append(f"The sides have different packages: {', '.join(changed)}.")

@@ -12,12 +12,14 @@ from abreast import case_names, store
 from abreast.commands.explain.run import add_hotspots
 from abreast.errors import AbreastError, BuildError
 from abreast.history.results.asv_export import export
-from abreast.measure.comparison import Contest
-from abreast.measure.session import Arena, Bench
+from abreast.measure.comparison import Options, PairedRun
+from abreast.measure.session import Session, Sides
 from abreast.model import Comparison, Machine, Outcome, Recorded, Revision, Run, Verdict
 from abreast.stats.verdict import Rules
 
 CATCH_UP = 5
+_SHORT_CHAIN = 2
+"""A chain of this many ratios is about as precise as one direct comparison, which would only repeat the work."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,8 @@ class Request:
 class Recorder:
     """Every commit runs the checkout's benchmark code, as it does under `asv run`."""
 
-    def __init__(self, bench: Bench, request: Request) -> None:
-        self._bench, self._request, self._repository = bench, request, bench.project.repository
+    def __init__(self, session: Session, request: Request) -> None:
+        self._session, self._request, self._repository = session, request, session.project.repository
         self._files: dict[str, list[Path]] = defaultdict(list)
         for file in store.run_files(request.results):
             self._files[file.name.partition("-")[0]].append(file)
@@ -54,7 +56,9 @@ class Recorder:
         named = len(commits) == 1 and self._request.span and ".." not in self._request.span
         for commit in commits:
             known = self._recorded(commit)
-            if known is None or (known is False and named):  # The network may have broken that build.
+            if known is None or (
+                known is False and named
+            ):  # A broken commit is tried again when it is named.
                 run = self._measure(commit, line[: places[commit.commit]])
                 # The export goes first, since the run's file is what marks the commit as done.
                 export(run, self._request.results)
@@ -64,7 +68,7 @@ class Recorder:
     def _commits(self) -> list[Revision]:
         span, last = self._request.span, self._request.last
         if span is None:
-            span, last = self._bench.project.branch, last or CATCH_UP
+            span, last = self._session.project.branch, last or CATCH_UP
         older, dots, newer = span.removesuffix("^!").partition("..")
         ends = [self._repository.revision(name or "HEAD").commit for name in (older, newer)[: 1 + bool(dots)]]
         limit = [f"--max-count={last or 1}"] if last or not dots else []
@@ -74,14 +78,19 @@ class Recorder:
         return commits
 
     def _case_names(self, commits: Sequence[Revision], ancestors: Sequence[Revision]) -> set[str]:
-        """As the newest commit has them that can tell."""
+        """The names of the selected cases, taken from the newest commit at which the benchmarks can be imported."""
         earlier = (a for a in reversed(ancestors) if self._recorded(a))
         unimportable = None
         for commit in itertools.chain(reversed(commits), itertools.islice(earlier, 1)):
-            with suppress(BuildError), self._bench.arena(commit, commit, self._bench.checkout_suite) as arena:
-                if not (unimportable := _import_failure(arena)):
-                    return {case.name for case in case_names.require(arena.cases, self._request.patterns)}
-        if unimportable:  # Then the fault lies with the checkout, and no commit may be blamed for good.
+            with (
+                suppress(BuildError),
+                self._session.sides(commit, commit, self._session.suite.folder) as sides,
+            ):
+                if not (unimportable := _import_failure(sides)):
+                    return {case.name for case in case_names.require(sides.cases, self._request.patterns)}
+        if (
+            unimportable
+        ):  # No commit can import them, so the fault is the checkout's, and none is stored as broken.
             raise AbreastError(
                 f"nothing was recorded: {unimportable}\nCheck the benchmarks in this checkout."
             )
@@ -110,7 +119,7 @@ class Recorder:
         return False if broken else None
 
     def _measure(self, commit: Revision, ancestors: Sequence[Revision]) -> Run:
-        request, progress = self._request, self._bench.progress
+        request, progress = self._request, self._session.progress
         progress.say(f"Recording {commit.short} {commit.subject}")
         run = Run(
             revision=commit,
@@ -128,24 +137,24 @@ class Recorder:
                 "Run `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout."
             )
         try:
-            build = self._bench.builder.build(commit)
-            previous, contest = self._first_that_builds(
+            build = self._session.builds.build(commit)
+            previous, paired = self._first_that_builds(
                 (a for a in reversed(ancestors) if self._recorded(a)), commit
             )
-            contest = contest or self._contest(commit, commit)
-            cases = [case for case in contest.results() if case.verdict is not Verdict.REMOVED]
+            paired = paired or self._compare(commit, commit, Options(head_only=True))
+            cases = [case for case in paired.results() if case.verdict is not Verdict.REMOVED]
             if not request.patterns and (failure := _nothing_ran(cases)):
                 raise BuildError(f"no benchmark runs at {commit.short}: {failure.reason}")
         except BuildError as error:
-            text = str(error).replace(f"{self._bench.project.file.parent}/", "")
+            text = str(error).replace(f"{self._session.project.file.parent}/", "")
             return run.model_copy(update={"error": text})
         anchor, against_anchor = self._anchor(commit, ancestors), {}
         if anchor and previous and anchor.commit != previous.commit:
             anchor, second = self._first_that_builds(iter([anchor]), commit)
             against_anchor = {case.name: _outcome(case) for case in second.results()} if second else {}
         if request.explain and previous:
-            opening = self._bench.arena(previous, commit, self._bench.checkout_suite)
-            cases, troubles = add_hotspots(self._bench, opening, cases)
+            opening = self._session.sides(previous, commit, self._session.suite.folder)
+            cases, troubles = add_hotspots(self._session, opening, cases)
             for trouble in troubles:
                 progress.say(trouble)
         recorded = [
@@ -162,56 +171,59 @@ class Recorder:
         found = {
             "previous": previous and previous.commit,
             "anchor": anchor.commit if anchor and previous else None,
-            "machine": self._bench.machine(build).model_copy(update={"label": request.label}),
+            "machine": self._session.machine(build).model_copy(update={"label": request.label}),
             "environment": build.environment.name,
-            "benchmarks": contest.benchmarks,
+            "benchmarks": paired.benchmarks,
             "cases": recorded,
         }
         return run.model_copy(update=found)
 
     def _first_that_builds(
         self, bases: Iterator[Revision], head: Revision
-    ) -> tuple[Revision, Contest] | tuple[None, None]:
+    ) -> tuple[Revision, PairedRun] | tuple[None, None]:
         for base in bases:
             try:
-                self._bench.builder.build(base, self._bench.builder.config_at(base, head))
+                self._session.builds.build(base, head)
             except BuildError:
-                self._bench.progress.say(
+                self._session.progress.say(
                     f"{base.short} no longer builds, so {head.short} is not paired with it."
                 )
             else:
-                return base, self._contest(base, head)
+                return base, self._compare(base, head)
         return None, None
 
-    def _contest(self, base: Revision, head: Revision) -> Contest:
-        with self._bench.arena(base, head, self._bench.checkout_suite) as arena:
-            if failure := _import_failure(arena):
+    def _compare(self, base: Revision, head: Revision, options: Options = Options()) -> PairedRun:
+        with self._session.sides(base, head, self._session.suite.folder) as sides:
+            if failure := _import_failure(sides):
                 raise BuildError(failure)
-            cases = case_names.select(arena.cases, self._request.patterns)
-            contest = Contest(self._bench, arena, cases, Rules(self._request.threshold, max(1, len(cases))))
-            contest.run(self._request.budget)
-        return contest
+            cases = case_names.select(sides.cases, self._request.patterns)
+            paired = PairedRun(
+                self._session, sides, cases, Rules(self._request.threshold, max(1, len(cases))), options
+            )
+            paired.run(self._request.budget)
+        return paired
 
     def _anchor(self, commit: Revision, ancestors: Sequence[Revision]) -> Revision | None:
-        """The configured one; or else the last tag; or else the first recorded commit."""
-        if name := self._bench.project.settings.anchor:
+        """The configured one; or else the last tag; or else the first recorded commit, once that is a few back."""
+        if name := self._session.project.settings.anchor:
             anchor = self._repository.revision(name)
             if anchor.commit != commit.commit and self._repository.is_ancestor(anchor.commit, commit.commit):
                 return anchor
         tagged = set(self._repository.tags().values())
         latest_tag = next((a for a in reversed(ancestors) if a.commit in tagged), None)
-        return latest_tag or next((a for a in ancestors if self._recorded(a)), None)
+        recorded = list(itertools.islice(filter(self._recorded, ancestors), _SHORT_CHAIN + 1))
+        return latest_tag or (recorded[0] if len(recorded) > _SHORT_CHAIN else None)
 
 
-def _import_failure(arena: Arena) -> str | None:
-    if arena.head.entries or not arena.head.broken:
+def _import_failure(sides: Sides) -> str | None:
+    if sides.head.listing.specs or not sides.head.listing.broken:
         return None
-    reason = next(iter(arena.head.broken.values())).reason
-    return f"no benchmark can be imported at {arena.head_build.revision.short}: {reason}"
+    reason = next(iter(sides.head.listing.broken.values())).reason
+    return f"no benchmark can be imported at {sides.head.build.revision.short}: {reason}"
 
 
 def _nothing_ran(cases: Sequence[Comparison]) -> Comparison | None:
-    """A failure that stands for all, where the commit is too broken to be the base of the next."""
+    """One of the failures, if no case gave a value. Such a commit cannot be the base of the next one."""
     if any(case.head is not None for case in cases):
         return None
     return next((case for case in cases if case.verdict is Verdict.FAILED), None)

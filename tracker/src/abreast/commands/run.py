@@ -2,17 +2,15 @@
 
 import math
 import statistics
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from abreast import case_names
-from abreast.errors import AbreastError
-from abreast.measure import pair
-from abreast.measure.process_pool import Entry
-from abreast.measure.session import Arena, Bench
+from abreast.errors import AbreastError, Fault, FaultKind
+from abreast.measure.process_pool import Target
+from abreast.measure.sampler import Readings, UntilDone
+from abreast.measure.session import Session, Sides
 from abreast.model import Case, Machine, Record, Revision, plain
-from abreast.stats.case_state import Fault, FaultKind, Reading
 from abreast.stats.verdict import Rules, Sample, judge
 
 _ROUNDS = 3
@@ -49,47 +47,48 @@ class RunResult(Record):
     ratios: list[Ratio]
 
 
-def survey(
-    bench: Bench,
+def measure(
+    session: Session,
     revision: Revision,
     patterns: Sequence[str],
     top: Mapping[str, str],
     bottom: Mapping[str, str],
 ) -> RunResult:
     """`top` and `bottom` are the parameter values of a ratio's two sides, or both empty."""
-    with bench.arena(revision, revision) as arena:
-        cases = case_names.require(arena.cases, patterns)
-        found = {case.name: arena.head.find(case) for case in cases}
-        entries = [entry for entry in found.values() if isinstance(entry, Entry)]
-        couples = _couples(entries, top, bottom) if top else []
-        alone = _repeat(bench, arena, [[entry] for entry in entries], _ROUNDS)
-        readings = {
-            entry.case.name: [got for [got] in rounds] for entry, rounds in zip(entries, alone, strict=True)
-        }
-        shorten = partial(bench.shorten_paths, build=arena.head_build)
-        rows = [_row(case, found[case.name], readings.get(case.name, []), shorten) for case in cases]
-        together = _repeat(bench, arena, couples, _RATIO_ROUNDS)
-        ratios = [
-            ratio
-            for couple, rounds in zip(couples, together, strict=True)
-            if (ratio := _ratio(couple, rounds))
+    with session.sides(revision, revision) as sides:
+        cases = case_names.require(sides.cases, patterns)
+        found = [sides.head.find(case) for case in cases]
+        targets = [target for target in found if isinstance(target, Target)]
+        singles = {t.spec.case.name: Readings(t.spec.case.name, [t], _ROUNDS) for t in targets}
+        couples = [
+            Readings("", couple, _RATIO_ROUNDS) for couple in (_couples(targets, top, bottom) if top else [])
         ]
+        for tasks, rounds in ((list(singles.values()), _ROUNDS), (couples, _RATIO_ROUNDS)):
+            if tasks:
+                session.sampler(sides).run(tasks, UntilDone(tasks, rounds))
         return RunResult(
-            revision=revision, machine=bench.machine(arena.head_build), cases=rows, ratios=ratios
+            revision=revision,
+            machine=session.machine(sides.head.build),
+            cases=[
+                _row(case, got if isinstance(got, Fault) else singles[case.name], sides)
+                for case, got in zip(cases, found, strict=True)
+            ],
+            ratios=list(filter(None, map(_ratio, couples))),
         )
 
 
 def _couples(
-    entries: Sequence[Entry], top: Mapping[str, str], bottom: Mapping[str, str]
-) -> list[list[Entry]]:
+    targets: Sequence[Target], top: Mapping[str, str], bottom: Mapping[str, str]
+) -> list[list[Target]]:
     """Pairs of cases that differ in just these values, the denominator first."""
+    cases = [target.spec.case for target in targets]
 
-    def having(values: Mapping[str, str]) -> dict[str, Entry]:
+    def having(values: Mapping[str, str]) -> dict[str, Target]:
         return {
-            repr([e.case.benchmark, [item for item in e.case.params.items() if item[0] not in values]]): e
-            for e in entries
+            repr([case.benchmark, [item for item in case.params.items() if item[0] not in values]]): target
+            for case, target in zip(cases, targets, strict=True)
             if all(
-                want in (v := e.case.params.get(key, ""), plain(v), v.strip("'"))
+                want in (v := case.params.get(key, ""), plain(v), v.strip("'"))
                 for key, want in values.items()
             )
         }
@@ -97,50 +96,36 @@ def _couples(
     if top.keys() != bottom.keys():
         raise AbreastError("--ratio and --over must name the same parameters.")
     tops, bottoms = having(top), having(bottom)
-    if couples := [[bottoms[key], entry] for key, entry in tops.items() if key in bottoms]:
+    if couples := [[bottoms[key], target] for key, target in tops.items() if key in bottoms]:
         return couples
-    known = {key: sorted({plain(e.case.params[key]) for e in entries if key in e.case.params}) for key in top}
+    known = {key: sorted({plain(case.params[key]) for case in cases if key in case.params}) for key in top}
     raise AbreastError(f"no benchmark has a case on each side of this ratio. The values that exist: {known}")
 
 
-def _repeat(
-    bench: Bench, arena: Arena, groups: Sequence[list[Entry]], rounds: int
-) -> list[list[list[Reading | Fault]]]:
-    """For each group, its readings in each round, up to its first fault."""
-    results: list[list[list[Reading | Fault]]] = [[] for _ in groups]
-    turns = list(enumerate(groups)) * rounds
-    manners = [pair.Manner() for _ in groups]
-    for index, group in bench.progress.track(turns, rounds):
-        if index == 0:
-            arena.lab.new_round([entry for group in groups for entry in group])
-        if results[index] and any(isinstance(got, Fault) for got in results[index][-1]):
-            continue
-        results[index].append(pair.persevere(arena.lab, group, manners[index]))
-    return results
-
-
-def _row(
-    case: Case, entry: Entry | Fault, readings: Sequence[Reading | Fault], shorten: Callable[[str], str]
-) -> Row:
-    last = entry if isinstance(entry, Fault) else readings[-1]
-    if isinstance(last, Fault):
-        return Row(**dict(case), failed=last.kind is not FaultKind.SKIP, reason=shorten(last.reason))
-    assert isinstance(entry, Entry)
-    values = [reading.value for reading in readings if isinstance(reading, Reading)]
-    spread = {"value": statistics.median(values), "least": min(values), "most": max(values)}
-    return Row.model_validate(
-        {**dict(case), **spread, "unit": entry.benchmark.unit, "flops": last.flops, "bytes": last.bytes}
+def _row(case: Case, task: Readings | Fault, sides: Sides) -> Row:
+    if fault := task if isinstance(task, Fault) else task.fault:
+        return Row(
+            **dict(case), failed=fault.kind is not FaultKind.SKIP, reason=sides.shorten_paths(fault.reason)
+        )
+    assert isinstance(task, Readings)
+    values, [last] = [reading.value for [reading] in task.samples], task.samples[-1]
+    return Row(
+        **dict(case),
+        unit=task.targets[0].spec.benchmark.unit,
+        value=statistics.median(values),
+        least=min(values),
+        most=max(values),
+        flops=last.flops,
+        bytes=last.bytes,
     )
 
 
-def _ratio(couple: Sequence[Entry], rounds: Sequence[Sequence[Reading | Fault]]) -> Ratio | None:
-    bottom, top = couple
-    samples = [
-        Sample(a.value, b.value) for a, b in rounds if isinstance(a, Reading) and isinstance(b, Reading)
-    ]
-    if len(samples) < len(rounds):
+def _ratio(task: Readings) -> Ratio | None:
+    if task.fault:
         return None
-    # No threshold is out of reach, so the interval is the plain one, whatever the ratio.
+    bottom, top = (target.spec for target in task.targets)
+    samples = [Sample(below.value, above.value) for below, above in task.samples]
+    # No ratio passes an infinite threshold, so the interval is the plain one and is never widened for a verdict.
     outcome = judge(samples, top.benchmark, Rules(threshold=math.inf, cases=1)).outcome
     if outcome.ratio is None:
         return None

@@ -1,4 +1,4 @@
-"""Builds each revision once, into a layer of its own over a shared environment."""
+"""Builds each revision once, into a thin virtual environment of its own over a shared environment."""
 
 import inspect
 import json
@@ -9,27 +9,24 @@ import shutil
 import subprocess
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from packaging.utils import canonicalize_name
 
 from abreast import case_names
 from abreast.errors import AbreastError, BuildError
 from abreast.measure.processes import Supervisor, tail
-from abreast.measure.venvs import LINK, Interpreter, Layer, Seal, clean_environ, versions
+from abreast.measure.venvs import LINK, Interpreter, Seal, Venv, clean_environ, versions
 from abreast.model import Revision
 from abreast.progress import Progress
-from abreast.project.project import Project, parse_config
-from abreast.suites.asv import environments
-from abreast.suites.asv.environments import Environment
+from abreast.project.project import Project
+from abreast.suites.interfaces import Builder, Environment
 
 _KEPT_BUILDS = 16
-_ENVIRONMENT_KEYS = ("matrix", "pythons", "include", "exclude", "conda_channels", "conda_environment_file")
-_COMMAND_KEYS = ("build_command", "install_command", "repo_subdir")
 _WHEEL = "python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"
 _INSTALL = "in-dir={env_dir} python -m pip install --no-deps --ignore-installed {wheel_file}"
 
@@ -41,12 +38,14 @@ class Build:
     environment: Environment
     below: Interpreter
     """The environment with the project's dependencies."""
+    fields: Mapping[str, str]
+    """What a command can name in braces, such as `build_dir`."""
     variables: Mapping[str, str]
-    """The ASV_ variables that asv promises to commands and benchmarks."""
+    """The environment variables that the suite promises to commands and benchmarks."""
 
     @property
-    def layer(self) -> Layer:
-        return Layer(self.folder / "env")
+    def venv(self) -> Venv:
+        return Venv(self.folder / "env")
 
     @property
     def source(self) -> Path:
@@ -55,14 +54,14 @@ class Build:
     @property
     def environ(self) -> dict[str, str]:
         """What to add to the environment variables to run in this build."""
-        folders = [self.layer.python.parent, self.below.python.parent, self.environment.python.parent]
+        folders = [self.venv.python.parent, self.below.python.parent, self.environment.python.parent]
         path = os.pathsep.join([*map(str, folders), os.environ.get("PATH", os.defpath)])
-        return {**self.variables, "PATH": path, "VIRTUAL_ENV": str(self.layer.folder), "PIP_USER": "false"}
+        return {**self.variables, "PATH": path, "VIRTUAL_ENV": str(self.venv.folder), "PIP_USER": "false"}
 
     @cached_property
     def modules(self) -> set[str]:
         """The top-level names that it provides, and those inside its namespace packages."""
-        packages = self.layer.packages
+        packages = self.venv.packages
         found = set(_modules_in(packages))
         for listing in packages.glob("*-info/top_level.txt"):
             found.update(listing.read_text(encoding="utf-8").split())
@@ -70,7 +69,7 @@ class Build:
 
     @cached_property
     def libraries(self) -> dict[str, str]:
-        return {**self.below.libraries, **versions([str(self.layer.packages)])}
+        return {**self.below.libraries, **versions([str(self.venv.packages)])}
 
 
 def _modules_in(folder: Path, prefix: str = "") -> Iterator[str]:
@@ -82,76 +81,68 @@ def _modules_in(folder: Path, prefix: str = "") -> Iterator[str]:
                 yield from _modules_in(path, f"{prefix}{name}.")
 
 
-class Builder:
+class BuildCache:
     def __init__(
-        self, project: Project, python: str | None, supervisor: Supervisor, progress: Progress
+        self, project: Project, builder: Builder, supervisor: Supervisor, progress: Progress
     ) -> None:
-        self._project, self._python, self._supervisor, self._progress = project, python, supervisor, progress
-        self._environments: dict[str, tuple[Environment, Interpreter]] = {}
+        self._project, self._builder, self._supervisor, self._progress = (
+            project,
+            builder,
+            supervisor,
+            progress,
+        )
+        self._interpreters: dict[Path, Interpreter] = {}
 
-    def build(self, revision: Revision, config: Mapping[str, Any] | None = None) -> Build:
-        """`config` replaces the checkout's asv config."""
-        raw = config or self._project.raw
-        environment, shared = self._environment(raw)
-        recipe = json.dumps([raw.get(key) for key in _COMMAND_KEYS] + [dict(environment.build_vars)])
-        key = case_names.digest([revision.tree, str(shared.python), shared.version, recipe])
+    def build(self, revision: Revision, other: Revision | None = None) -> Build:
+        """`other` is the revision that it is compared with, whose change may alter how each is built."""
+        recipe = self._builder.recipe(revision, other or revision)
+        environment, shared = recipe.environment, self._interpreter(recipe.environment)
+        steps = [recipe.build_commands, recipe.install_commands, recipe.subfolder or None]
+        key = case_names.digest(
+            [
+                revision.tree,
+                str(shared.python),
+                shared.version,
+                json.dumps([*steps, dict(environment.build_vars)]),
+            ]
+        )
         folder = self._project.cache / "builds" / key
-        variables = {
-            "ASV": "true",
-            "ASV_PROJECT": self._project.config.project,
-            "ASV_CONF_DIR": str(self._project.file.parent),
-            "ASV_ENV_NAME": environment.name,
-            "ASV_ENV_TYPE": environment.name.partition("-")[0],
-            "ASV_ENV_DIR": str(folder / "env"),
-            "ASV_COMMIT": revision.commit,
-            "ASV_BUILD_DIR": str(folder / "source" / raw.get("repo_subdir", "")),
-            "ASV_BUILD_CACHE_DIR": str(folder / "wheels"),
+        fields = {
+            "project": self._project.config.project,
+            "conf_dir": str(self._project.file.parent),
+            "env_name": environment.name,
+            "env_type": environment.name.partition("-")[0],
+            "env_dir": str(folder / "env"),
+            "commit": revision.commit,
+            "build_dir": str(folder / "source" / recipe.subfolder),
+            "build_cache_dir": str(folder / "wheels"),
         }
-        build = Build(revision, folder, environment, shared, variables)
+        build = Build(revision, folder, environment, shared, fields, self._builder.variables(fields))
         fresh = not Seal(folder).verify()
         if fresh:
             self._progress.step(f"Building {revision.short}")
             self._prune()
-            self._compile(build, raw)
-        if raw.get("install_command") is None and environment.managed:
-            build = Build(revision, folder, environment, self._dependencies(build), variables)
+            self._compile(build, recipe.build_commands)
+        if recipe.install_commands is None and environment.managed:
+            build = replace(build, below=self._dependencies(build))
         if fresh:
-            self._install(build, raw)
+            self._install(build, recipe.install_commands)
         os.utime(folder)
         return build
 
-    def config_at(self, revision: Revision, other: Revision) -> Mapping[str, Any] | None:
-        """The config for one side, where the change itself edits how the project is built or what it needs."""
-        project = self._project
-        path = project.in_repository(project.file)
-        texts = [project.repository.read(side, path) if path else None for side in (revision, other)]
-        if texts[0] is None or texts[1] is None or texts[0] == texts[1]:
-            return None
-        try:
-            own, others = (parse_config(text, str(path))[1] for text in texts if text is not None)
-        except AbreastError:
-            return None
-        changed = [key for key in (*_ENVIRONMENT_KEYS, *_COMMAND_KEYS) if own.get(key) != others.get(key)]
-        kept = {key: value for key, value in project.raw.items() if key not in changed}
-        return kept | {key: own[key] for key in changed if key in own}
+    def _interpreter(self, environment: Environment) -> Interpreter:
+        shared = self._interpreters.setdefault(environment.python, Interpreter(environment.python))
+        if environment.runner not in shared.libraries:
+            runner = environment.runner.replace("-", "_")
+            raise AbreastError(f"{shared.python} lacks {runner}. Install it there with pip.")
+        return shared
 
-    def _environment(self, raw: Mapping[str, Any]) -> tuple[Environment, Interpreter]:
-        key = json.dumps([raw.get(key) for key in _ENVIRONMENT_KEYS])
-        if key not in self._environments:
-            self._progress.step("Preparing the environment")
-            environment = environments.prepare(self._project, raw, self._python)
-            shared = Interpreter(environment.python)
-            if "asv-runner" not in shared.libraries:
-                raise AbreastError(f"{shared.python} lacks asv_runner. Install it there with pip.")
-            self._environments[key] = environment, shared
-        return self._environments[key]
-
-    def _compile(self, build: Build, raw: Mapping[str, Any]) -> None:
+    def _compile(self, build: Build, commands: str | Sequence[str] | None) -> None:
         shutil.rmtree(build.folder, ignore_errors=True)
         (build.folder / "wheels").mkdir(parents=True)
         self._project.repository.check_out(build.revision, build.source)
-        build.layer.create(build.below)
-        if (commands := raw.get("build_command")) is not None:
+        build.venv.create(build.below)
+        if commands is not None:
             self._run(build, commands)
             return
         try:
@@ -159,16 +150,15 @@ class Builder:
         except BuildError:
             self._run(build, _WHEEL)  # Slower, but it fetches the build's own requirements.
 
-    def _install(self, build: Build, raw: Mapping[str, Any]) -> None:
-        commands = raw.get("install_command")
+    def _install(self, build: Build, commands: str | Sequence[str] | None) -> None:
         self._run(build, _INSTALL if commands is None else commands)
         wheel = self._wheel(build)
         own = canonicalize_name(wheel.name.partition("-")[0] if wheel else self._project.config.project)
-        if commands and own in build.below.libraries and own not in versions([str(build.layer.packages)]):
-            # pip found this version below, where `asv run` leaves it, and so did nothing.
+        if commands and own in build.below.libraries and own not in versions([str(build.venv.packages)]):
+            # pip did nothing, because `asv run` has left this same version in the environment below.
             self._run(build, commands, {"PIP_IGNORE_INSTALLED": "1", "PIP_NO_DEPS": "1"})
-        build.layer.rest_on(build.below)
-        if all(path.name == LINK for path in build.layer.packages.iterdir()):
+        build.venv.rest_on(build.below)
+        if all(path.name == LINK for path in build.venv.packages.iterdir()):
             raise AbreastError(
                 f"building {build.revision.short} installed nothing, so both sides would import the same code.\n"
                 "Give asv.conf.json an install_command that installs the project, or remove that key."
@@ -176,7 +166,7 @@ class Builder:
         Seal(build.folder).write()
 
     def _dependencies(self, build: Build) -> Interpreter:
-        """One layer for all the revisions with these requirements, so that they get the same versions."""
+        """The project's dependencies. Revisions with the same requirements share them, to get the same versions."""
         wheel = zipfile.Path(self._wheel(build) or self._fail(build, "its build made no single wheel"))
         info = next(path for path in wheel.iterdir() if path.name.endswith(".dist-info"))
         wanted = sorted(
@@ -184,16 +174,16 @@ class Builder:
         )
         if not wanted:
             return build.below
-        layer = Layer(
+        venv = Venv(
             self._project.cache / "dependencies" / case_names.digest([str(build.below.python), *wanted])
         )
-        if not Seal(layer.folder).verify():
+        if not Seal(venv.folder).verify():
             self._progress.step(f"Installing the dependencies of {build.revision.short}")
-            layer.create(build.below)
-            command = shlex.join([str(layer.python), "-m", "pip", "install", *wanted])
+            venv.create(build.below)
+            command = shlex.join([str(venv.python), "-m", "pip", "install", *wanted])
             self._run(build, "in-dir={env_dir} " + command.replace("{", "{{").replace("}", "}}"))
-            Seal(layer.folder).write()
-        return Interpreter(layer.python)
+            Seal(venv.folder).write()
+        return Interpreter(venv.python)
 
     def _wheel(self, build: Build) -> Path | None:
         """The project's wheel. `pip wheel` without `--no-deps` leaves those of its dependencies beside it."""
@@ -205,12 +195,12 @@ class Builder:
 
     def _run(self, build: Build, commands: str | Sequence[str], extra: Mapping[str, str] = {}) -> None:
         for text in [commands] if isinstance(commands, str) else commands:
-            fields = {key.removeprefix("ASV_").lower(): value for key, value in build.variables.items()}
+            fields = dict(build.fields)
             if "{wheel_file}" in text:
                 fields["wheel_file"] = str(
                     self._wheel(build) or self._fail(build, "its build made no single wheel")
                 )
-            command = environments.parse_command(text, fields)
+            command = self._builder.parse_command(text, fields)
             environ = (
                 clean_environ()
                 | {"TMPDIR": str(self._supervisor.scratch)}  # A pip that is killed leaves its downloads.

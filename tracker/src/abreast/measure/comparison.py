@@ -1,155 +1,216 @@
-"""Measures the cases of an arena, round after round, until each is settled or the time is spent."""
+"""Measures cases on two sides, round after round, until each is decided or the time is spent."""
 
-import time
+import random
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 from abreast import case_names
+from abreast.errors import Fault, FaultKind
 from abreast.measure import pair
-from abreast.measure.journal import Journal
-from abreast.measure.process_pool import Entry
-from abreast.measure.session import Arena, Bench
-from abreast.model import Benchmark, Case, Comparison, Verdict
-from abreast.stats.case_state import CaseState, Fault, FaultKind, Reading, without_ratio
+from abreast.measure.changed_code import ChangedCode
+from abreast.measure.process_pool import ProcessPool, Target
+from abreast.measure.runner import Runner
+from abreast.measure.sampler import Task
+from abreast.measure.session import Session, Sides
+from abreast.model import Benchmark, Case, Comparison, Outcome, Verdict
+from abreast.stats.case_state import CaseState
+from abreast.stats.readings import Reading, without_ratio
 from abreast.stats.schedule import Schedule
 from abreast.stats.verdict import Rules
 
 _MOST_LOST_PAIRS = 5
+# A long pair takes the shortest time, or, for a case that may run changed code, the time of that many calls.
+_SHORTEST_LONG_PAIR, _LONGEST_LONG_PAIR, _LONG_PAIR_CALLS = 0.1, 1.0, 100
 
 
-@dataclass
-class _Match:
-    case: Case
-    base: Entry | Fault
-    head: Entry | Fault
-    own: Entry | Fault
-    trial: CaseState
-    manner: pair.Manner = field(default_factory=pair.Manner)
-    stumble: Fault | None = None
-    """A failure of the head alone that a second try did not repeat."""
-    lost_pairs: int = 0
+@dataclass(frozen=True)
+class Options:
+    check_answers: bool = True
+    keep_output: bool = False
+    resume: bool = True
+    head_only: bool = False
+    """There is nothing to compare with, so each case is measured once, for its value."""
 
 
-class Contest:
-    def __init__(self, bench: Bench, arena: Arena, cases: Sequence[Case], rules: Rules) -> None:
-        self._bench, self._arena, self._rules = bench, arena, rules
-        self._matches = {case.name: self._match(case) for case in cases}
+class CaseTask(Task[Reading]):
+    """One case on both sides. A side that lacks it has a fault in place of a target."""
+
+    def __init__(
+        self, case: Case, sides: Sides, rules: Rules, changes: ChangedCode | None, options: Options
+    ) -> None:
+        self.case, self._changes, self._options = case, changes, options
+        base, head, self._own = (side.find(case) for side in (sides.base, sides.head, sides.base_own))
+        if options.head_only:
+            base = self._own = Fault(FaultKind.ABSENT, "there is no earlier commit")
+        self._own_differs = sides.base_own is not sides.base
+        self.last: list[Target | Reading | Fault] = [base, head]
+        """What each side gave in the latest pair."""
+        self._sides = [base, head]
+        present = [side for side in (head, base, self._own) if isinstance(side, Target)]
+        self.state = CaseState(case.name, present[0].spec.benchmark if present else Benchmark(), rules)
+        super().__init__(case.name, [side for side in self._sides if isinstance(side, Target)])
+        self.work: tuple[float | None, float | None] = (None, None)
+        self.output = ""
+        self.setup_seconds = 0.0
+        self.flake: Fault | None = None
+        """The first failure of the head alone that was not caused by the base's process being there."""
+        self._lost_pairs = 0
+        self._own_result: Reading | Fault | None = self._own if isinstance(self._own, Fault) else None
+        if isinstance(head, Fault) and head.kind is FaultKind.ABSENT:
+            self.state.close(without_ratio(head, head, head))
+
+    @property
+    def done(self) -> bool:
+        return self.state.closed
+
+    @property
+    def resumable(self) -> bool:
+        return all(isinstance(side, Reading) for side in self.last) and not self.state.wants_answers
+
+    def attempt(self, pool: ProcessPool) -> Sequence[Reading | Fault]:
+        plan = self._plan()
+        if plan.trace:  # If this attempt fails, the tracing may be the cause.
+            changes, self._changes = self._changes, None
+        runners = pair.measure(pool, self.targets, self.launch, plan)
+        if plan.trace and changes and all("trace" in runner.facts for runner in runners):
+            complete = not any(runner.facts.get("parallel") for runner in runners)
+            self.state.changed_functions = changes.reached([r.facts["trace"] for r in runners], complete)
+        self._note(runners)
+        results = pair.readings(runners, self.launch, plan)
+        if self.launch.one_at_a_time and len(results) == 2 and isinstance(results[0], Reading):
+            # With the base's process gone, a failure of the head is its own, even if a retry then passes.
+            head = results[1]
+            self.flake = self.flake or (
+                head if isinstance(head, Fault) and head.kind is not FaultKind.SKIP else None
+            )
+        nothing_ran = all(isinstance(result, Fault) for result in results)
+        if nothing_ran and self._own_differs and self._own_result is None and isinstance(self._own, Target):
+            # Whether the change broke the benchmark depends on how the base's own version of it fares.
+            own = pair.measure(pool, [self._own], self.launch, plan)
+            [self._own_result] = pair.readings(own, self.launch, plan)
+        return results
+
+    def add(self, results: Sequence[Reading | Fault]) -> None:
+        state, got = self.state, iter(results)
+        base, head = (next(got) if isinstance(side, Target) else side for side in self._sides)
+        self.last = [base, head]
+        if isinstance(head, Reading):
+            self.work = (head.flops, head.bytes)
+        if isinstance(base, Reading) and isinstance(head, Reading):
+            state.add(base, head)
+        elif isinstance(base, Fault) and state.pairs:  # It has run there, so the case is flaky and not new.
+            self._lost_pairs += 1
+            if self._lost_pairs >= _MOST_LOST_PAIRS:
+                reason = f"it often {base.kind.value} on the base: {base.reason}"
+                state.close(state.outcome.model_copy(update={"reason": reason, "detail": base.detail}))
+        elif isinstance(head, Fault) and head is self.flake and head.kind is FaultKind.ERROR and state.pairs:
+            pass  # It has run before, and this is its first failure, so it gets another try.
+        else:
+            self.flake = None
+            own = self._own_result or base
+            if self._options.head_only and isinstance(head, Fault):
+                own = head  # No change is to blame for a failure, so it counts as one that was there already.
+            state.close(without_ratio(base, head, own))
+
+    def _plan(self) -> pair.Plan:
+        state, seconds = self.state, 0.0
+        if state.wants_long_pair:
+            wanted = 2 * _LONG_PAIR_CALLS * self.launch.pace * (state.changed_functions != [])
+            seconds = min(max(_SHORTEST_LONG_PAIR, wanted), _LONGEST_LONG_PAIR)
+            if state.judged_on_means:  # The length varies, so that it cannot line up with a periodic cost.
+                seconds = min(seconds * random.uniform(2, 4), 2 * _LONGEST_LONG_PAIR)
+        return pair.Plan(
+            answers=state.wants_answers and self._options.check_answers,
+            trace=self._changes is not None and len(self.targets) == 2,
+            keep_output=self._options.keep_output and not state.pairs,
+            precision=min(state.rules.threshold / 6, 0.01),
+            long_seconds=seconds,
+        )
+
+    def _note(self, runners: Sequence[Runner]) -> None:
+        for runner in runners:
+            self.setup_seconds += runner.facts.get("setup_seconds", 0.0)
+            self.setup_seconds += sum(block.setup_seconds for block in runner.blocks)
+            self.output = runner.output or self.output
+
+    def outcome(self) -> Outcome:
+        outcome, cost = self.state.outcome, self.cost
+        found: dict[str, object] = {"changed_functions": self.state.changed_functions}
+        if self.flake and outcome.verdict in (Verdict.UNCHANGED, Verdict.FASTER, Verdict.INCONCLUSIVE):
+            reason = f"the head failed once, and passed when tried again: {self.flake.reason}"
+            found |= {"verdict": Verdict.INCONCLUSIVE, "reason": reason, "detail": self.flake.detail}
+        elif outcome.unmeasured and cost.overran:
+            found["reason"] = f"it was stopped for lack of time, after {max(cost.attempts):.1f} s in one pair"
+        elif not self.done and self.setup_seconds > max(1.0, sum(cost.attempts) / 2):
+            found["reason"] = (
+                f"{outcome.reason}. Most of its time went to the setup of {self.case.benchmark}: if the call "
+                "leaves its inputs alone, set `setup_once = True`"
+            )
+        return outcome.model_copy(update=found)
+
+
+class PairedRun:
+    def __init__(
+        self,
+        session: Session,
+        sides: Sides,
+        cases: Sequence[Case],
+        rules: Rules,
+        options: Options = Options(),
+    ) -> None:
+        self._session, self._sides, self._rules, self._options = session, sides, rules, options
+        base, head = sides.base.build, sides.head.build
+        changes = None
+        if base.folder != head.folder:
+            files = session.project.repository.changed_files(base.revision, head.revision)
+            changes = ChangedCode(base, head, files)
+        self.tasks = [CaseTask(case, sides, rules, changes, options) for case in cases]
+        self._sampler = session.sampler(sides)
+        self._schedule = self._new_schedule(None)
+        self._elapsed = 0.0
 
     @property
     def benchmarks(self) -> dict[str, Benchmark]:
-        return {match.case.benchmark: match.trial.benchmark for match in self._matches.values()}
+        return {task.case.benchmark: task.state.benchmark for task in self.tasks}
 
     def run(self, budget: float | None) -> None:
-        trials = [match.trial for match in self._matches.values()]
-        journal = self._resume()
-        schedule, start = Schedule(trials, budget), time.monotonic()
-        settled = sum(trial.closed for trial in trials)
-        while waiting := schedule.next_round(time.monotonic() - start):
-            matches = [self._matches[trial.name] for trial in waiting]
-            self._arena.lab.new_round([e for m in matches for e in (m.base, m.head) if isinstance(e, Entry)])
-            for match in matches:
-                began, cached = time.monotonic(), self._arena.lab.cache_seconds
-                if schedule.allows(match.trial, began - start):
-                    self._play(match, journal)
-                    match.trial.seconds += time.monotonic() - began - (self._arena.lab.cache_seconds - cached)
-                    settled += match.trial.closed
-                    self._bench.progress.advance(
-                        settled, len(trials), lambda: schedule.time_left(time.monotonic() - start)
-                    )
+        builds = [side.build.folder.name for side in (self._sides.base, self._sides.head)]
+        suite = [f"{task.name} {task.state.benchmark.version}" for task in self.tasks]
+        key = case_names.digest([*builds, self._session.project.working_tree.tree, repr(self._rules), *suite])
+        journal = self._session.journal(key) if self._options.resume else None
+        self._schedule = self._new_schedule(budget)
+        try:
+            self._sampler.run(self.tasks, self._schedule, journal)
+        finally:
+            self._elapsed = self._sampler.elapsed
+
+    def run_at_least_once(self, budget: float | None) -> None:
+        """For commands that cannot go on without a sample. Slow imports can take all of a small budget."""
+        self.run(budget)
+        if all(task.state.outcome.unmeasured for task in self.tasks):
+            self.run(None)
 
     def results(self) -> list[Comparison]:
         """The verdicts so far."""
-        return [self._result(match) for match in self._matches.values()]
-
-    def _match(self, case: Case) -> _Match:
-        arena = self._arena
-        base, head, own = (side.find(case) for side in (arena.base, arena.head, arena.own))
-        benchmark = next(
-            (side.benchmark for side in (head, base, own) if isinstance(side, Entry)), Benchmark()
-        )
-        return _Match(case, base, head, own, CaseState(case.name, benchmark, self._rules))
-
-    def _resume(self) -> Journal:
-        builds = [build.folder.name for build in (self._arena.base_build, self._arena.head_build)]
-        suite = [f"{name} {match.trial.benchmark.version}" for name, match in self._matches.items()]
-        key = case_names.digest([*builds, self._bench.project.working_tree.tree, repr(self._rules), *suite])
-        journal = self._bench.journal(key)
-        kept = [sample for sample in journal.replay() if sample[0] in self._matches]
-        for name, base, head in kept:
-            self._matches[name].trial.add(base, head)
-        if kept:
-            self._bench.progress.say(
-                f"Carrying on from an interrupted run, which measured {len(kept)} pairs."
-            )
-        return journal
-
-    def _play(self, match: _Match, journal: Journal) -> None:
-        trial = match.trial
-        if isinstance(match.head, Fault) and match.head.kind is FaultKind.ABSENT:
-            trial.close(without_ratio(match.head, match.head, match.head))
-            return
-        base, head = self._measure(match, match.base, match.head)
-        ran = [
-            (side, got) for side, got in ((match.base, base), (match.head, head)) if isinstance(side, Entry)
-        ]
-        troubles = [got.kind for _, got in ran if isinstance(got, Fault) and got.kind is not FaultKind.SKIP]
-        if troubles:
-            base, head = self._try_again(match, base, head, on_both=len(troubles) == 2)
-        if isinstance(base, Reading) and isinstance(head, Reading):
-            trial.add(base, head)
-            if not trial.wants_answers:
-                journal.add(trial.name, base, head)
-            return
-        if isinstance(base, Fault) and trial.samples:  # It has run there, so the case is flaky and not new.
-            match.lost_pairs += 1
-            if match.lost_pairs >= _MOST_LOST_PAIRS:
-                reason = f"it often {base.kind.value} on the base: {base.reason}"
-                trial.close(trial.outcome.model_copy(update={"reason": reason, "detail": base.detail}))
-            return
-        own: Reading | Fault = base
-        if isinstance(base, Fault) and isinstance(head, Fault) and self._arena.own is not self._arena.base:
-            [own] = self._measure(match, match.own)
-        match.stumble = None
-        if isinstance(head, Reading):
-            trial.flops, trial.bytes = head.flops, head.bytes
-        trial.close(without_ratio(base, head, own))
-
-    def _try_again(
-        self, match: _Match, base: Reading | Fault, head: Reading | Fault, on_both: bool
-    ) -> list[Reading | Fault]:
-        """FaultKind on both sides may come from forking, and on one side from the other being there."""
-        stumble = (
-            head if match.manner.apart and isinstance(head, Fault) and isinstance(base, Reading) else None
-        )
-        if stumble and (match.stumble or stumble.kind is FaultKind.HANG):
-            return [base, head]
-        match.stumble = stumble or match.stumble
-        match.manner = replace(match.manner, together=False, **{"bare" if on_both else "apart": True})
-        return self._measure(match, match.base, match.head)
-
-    def _measure(self, match: _Match, *sides: Entry | Fault) -> list[Reading | Fault]:
-        entries = [side for side in sides if isinstance(side, Entry)]
-        got = iter(pair.measure(self._arena.lab, entries, match.manner, match.trial.wants_answers))
-        return [next(got) if isinstance(side, Entry) else side for side in sides]
-
-    def _result(self, match: _Match) -> Comparison:
-        trial = match.trial
-        fields = dict(trial.outcome)
-        if match.stumble and trial.outcome.verdict in (
-            Verdict.UNCHANGED,
-            Verdict.FASTER,
-            Verdict.INCONCLUSIVE,
-        ):
-            reason = f"the head failed once, and passed when tried again: {match.stumble.reason}"
-            fields |= {"verdict": Verdict.INCONCLUSIVE, "reason": reason, "detail": match.stumble.detail}
-        for build in (self._arena.base_build, self._arena.head_build):
+        needs, scale = self._schedule.seconds_needed(self._elapsed), self._schedule.scale(self._elapsed)
+        found = []
+        for task, needed in zip(self.tasks, needs, strict=True):
+            fields = dict(task.outcome())
             for key in ("reason", "detail"):
-                fields[key] = fields[key] and self._bench.shorten_paths(fields[key], build)
-        return Comparison(
-            **dict(match.case),
-            **fields,
-            unit=trial.benchmark.unit,
-            higher_is_better=trial.benchmark.higher_is_better,
-            flops=trial.flops,
-            bytes=trial.bytes,
-        )
+                fields[key] = self._sides.shorten_paths(fields[key])
+            found.append(
+                Comparison(
+                    **dict(task.case),
+                    **fields,
+                    unit=task.state.benchmark.unit,
+                    higher_is_better=task.state.benchmark.higher_is_better,
+                    flops=task.work[0],
+                    bytes=task.work[1],
+                    seconds=sum(task.cost.attempts) * scale,
+                    seconds_needed=needed,
+                )
+            )
+        return found
+
+    def _new_schedule(self, budget: float | None) -> Schedule:
+        return Schedule([task.state for task in self.tasks], [task.cost for task in self.tasks], budget)

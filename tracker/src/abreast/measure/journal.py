@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from abreast.stats.case_state import Reading
+from abreast.stats.readings import Reading
 
 _LIFE = 6 * 3600
 
@@ -29,7 +29,9 @@ class Journal:
                 yield name, base, head
 
     def add(self, name: str, base: Reading, head: Reading) -> None:
-        sample = json.dumps([name, *([r.value, r.flops, r.bytes, r.mean] for r in (base, head))])
+        sample = json.dumps(
+            [name, *([r.value, r.flops, r.bytes, r.mean, r.first, r.calls] for r in (base, head))]
+        )
         with self._path.open("ab") as file:
             file.write(b"\n" + _checked(sample.encode()))  # The line before may have been cut short.
 

@@ -1,198 +1,217 @@
-"""One sample: new processes for one case, taking turns on the same core."""
+"""One sample: a new process for each side of a case, the two taking turns on the same core."""
 
 import contextlib
 import math
-import os
 import random
-import signal
 import statistics
-import sys
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-from abreast.measure.process_pool import Entry, Lab
-from abreast.measure.processes import Worker, WorkerError
+from abreast.errors import Fault
+from abreast.measure import cores
+from abreast.measure.launch import LaunchOptions, NeedsWholeMachine
+from abreast.measure.process_pool import ProcessPool, Target
+from abreast.measure.runner import Runner
 from abreast.stats import estimates
 from abreast.stats.answers import Answer
-from abreast.stats.case_state import Fault, FaultKind, Reading
+from abreast.stats.readings import Reading
 
 _BLOCK = 0.0004  # The machine's speed changes within milliseconds, so short turns cancel more of it.
 _LONGEST_BLOCK = 0.02
-_LEAD_IN = 3  # A block of this many calls can afford one more, untimed, to refill the caches.
+_LEAD_IN = 3  # A block of this many calls can afford one more before it, to refill the caches.
 _FEWEST_TURNS = 8
-_PRECISE = 0.005  # Beyond this, the luck of the processes outweighs what more turns could add.
-_LEAST_TIME = 0.07
+_LEAST_TIME = 0.03
 _QUICK_START = 0.25
+_COSTLY_SETUP = 0.005
 
 
-@dataclass
-class Manner:
-    """How to start the processes of one case. It is learnt from the first pair."""
+@dataclass(frozen=True)
+class Plan:
+    """What is wanted from one pair."""
 
-    together: bool = False
-    """Both may warm up at once."""
-    apart: bool = False
-    """One ends before the other starts, as when they cannot share a lock or a port."""
-    bare: bool = False
-    """Each imports all its libraries itself, as one that asv spawns does."""
-
-
-@dataclass
-class Runner:
-    """One side's process. After a fault it has no worker."""
-
-    entry: Entry
-    worker: Worker | None = None
-    fault: Fault | None = None
-    facts: dict[str, Any] = field(default_factory=dict)
-    blocks: list[float] = field(default_factory=list)
-
-    @contextlib.contextmanager
-    def trying(self) -> Iterator[None]:
-        try:
-            yield
-        except WorkerError as error:
-            if self.worker:
-                self.worker.close()
-            self.fault, self.worker = error.fault, None
-
-    def ask(self, request: str, **arguments: Any) -> Any:
-        """Only the one that is asked runs: the threads of an idle library may spin."""
-        assert self.worker
-        threaded = self.facts["threads"] > 1 or self.facts.get("parallel")
-        if threaded:
-            self.worker.signal(signal.SIGCONT)
-        reply = self.worker.call(request, self.entry.timeout, **arguments)
-        if threaded:
-            self.worker.signal(signal.SIGSTOP)
-        return reply
-
-    def start(self, stack: contextlib.ExitStack, lab: Lab, seed: int, bare: bool, answer: bool) -> None:
-        with self.trying():
-            self.worker = stack.enter_context(lab.worker(self.entry, seed, bare))
-            self.worker.send("running.first_call", answer=answer)
-            self.worker.send("running.warm_up")
-
-    def hear_warm_up(self) -> None:
-        assert self.worker
-        with self.trying():
-            self.facts = self.worker.receive(self.entry.timeout) | self.worker.receive(self.entry.timeout)
-            if self.facts["threads"] > 1:
-                self.worker.signal(signal.SIGSTOP)
-            if "value" in self.facts:
-                self.finish()
-
-    def finish(self) -> None:
-        if self.worker and self.facts["holds_resources"]:
-            with self.trying():
-                self.ask("running.finish")
-        if self.worker:
-            self.worker.close()
-            self.worker = None
-
-    def result(self, value: float | None = None) -> Reading | Fault:
-        if self.fault:
-            return self.fault
-        if value is None:
-            value = statistics.median(self.blocks) if self.blocks else self.facts["value"]
-        answer = self.facts.get("answer")
-        mean = statistics.fmean(self.blocks) if self.blocks else None
-        return Reading(value, answer and Answer(**answer), self.facts["flops"], self.facts["bytes"], mean)
+    answers: bool = False
+    trace: bool = False
+    """Note which functions the first call runs, in place of timing that call."""
+    keep_output: bool = False
+    precision: float = 0.005
+    """A pair may stop at this standard error, where the luck of its processes outweighs what more turns add."""
+    long_seconds: float = 0.0
+    """If not zero, this is a long pair. It takes turns for this long, and gives the mean of all calls too."""
 
 
-def measure(
-    lab: Lab, entries: Sequence[Entry], manner: Manner, answers: bool = False
-) -> list[Reading | Fault]:
-    """A reading for each entry, of which there are one or two."""
-    if manner.apart and len(entries) > 1:
-        alone = {i: measure(lab, [entries[i]], manner, answers)[0] for i in random.sample(range(2), 2)}
-        return [alone[0], alone[1]]
-    began = time.perf_counter()
-    runners = [Runner(entry) for entry in entries]
+def measure(pool: ProcessPool, targets: Sequence[Target], launch: LaunchOptions, plan: Plan) -> list[Runner]:
+    """Run one or two targets to the end. `readings` gives their results."""
+    runners = [Runner(target) for target in targets]
+    for group in groups(runners, launch):
+        began = time.perf_counter()
+        with warmed_up(pool, group, launch, plan):
+            if timed := [runner for runner in group if runner.worker and _is_timed(runner)]:
+                _take_turns(timed, plan, start_up=time.perf_counter() - began)
+    return runners
+
+
+def groups(runners: Sequence[Runner], launch: LaunchOptions) -> list[list[Runner]]:
+    """The runners that are alive at the same time, in random order."""
     order = random.sample(runners, len(runners))
-    seed = random.getrandbits(32)
-    with contextlib.ExitStack() as stack:
-        for runner in order:
-            runner.start(stack, lab, seed, manner.bare, answers)
-            if runner.worker and not manner.together:
-                runner.hear_warm_up()
-        for runner in order:
-            if runner.worker and manner.together:
-                runner.hear_warm_up()
-        start_up = time.perf_counter() - began
-        timed = [runner for runner in order if runner.worker]
-        manner.apart |= any("value" in runner.facts for runner in runners)
-        manner.together = (
-            len(timed) == len(runners)
-            and start_up < _QUICK_START
-            and not any(r.facts["holds_resources"] or r.facts["parallel"] for r in timed)
-        )
-        if timed:
-            with pinned(timed):
-                _take_turns(timed, max(_LEAST_TIME, min(start_up / 2, 1.0)))
-        for runner in order:
-            runner.finish()
-    if len(timed) == 2 and not any(runner.fault for runner in runners) and (ratios := _log_ratios(runners)):
-        base = statistics.median(runners[0].blocks)
-        return [
-            runners[0].result(base),
-            runners[1].result(base * math.exp(estimates.within_pair(ratios).mean)),
-        ]
-    return [runner.result() for runner in runners]
-
-
-def persevere(lab: Lab, entries: Sequence[Entry], manner: Manner) -> list[Reading | Fault]:
-    """`measure`, and after an error once more: the cause may be the fork, or the other process being there."""
-    readings = measure(lab, entries, manner)
-    errors = sum(isinstance(got, Fault) and got.kind is FaultKind.ERROR for got in readings)
-    if not errors or manner.bare or (manner.apart and errors < len(entries)):
-        return readings
-    manner.together, manner.apart, manner.bare = False, True, errors == len(entries)
-    return measure(lab, entries, manner)
+    return [[runner] for runner in order] if launch.one_at_a_time else [order]
 
 
 @contextlib.contextmanager
-def pinned(runners: Sequence[Runner]) -> Iterator[None]:
-    """Two cores of a shared machine are not equally fast. Take one that the system has just found free.
-
-    This process joins them there, so that the core never falls asleep between two blocks.
-    """
-    core = runners[-1].facts["core"]
+def warmed_up(
+    pool: ProcessPool, runners: Sequence[Runner], launch: LaunchOptions, plan: Plan
+) -> Iterator[None]:
+    """Start the processes, make their first calls, and put them on one core. They are ended afterwards."""
+    began = time.perf_counter()
     with contextlib.ExitStack() as stack:
-        if sys.platform == "linux" and core is not None and not any(r.facts["parallel"] for r in runners):
-            with contextlib.suppress(OSError):
-                for pid in [runner.worker.pid for runner in runners if runner.worker]:
-                    os.sched_setaffinity(pid, {core})
-                stack.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
-                os.sched_setaffinity(0, {core})
-        yield
+        for batch in [runners] if launch.warm_up_together else [[runner] for runner in runners]:
+            for runner in batch:
+                runner.start(stack, pool, launch.spawn)
+                runner.send("running.first_call", answer=plan.answers, trace=plan.trace)
+            for runner in batch:
+                runner.receive()
+                if runner.worker and not _is_timed(runner):  # It has its value, and may hold much memory.
+                    runner.ask("running.warm_up", reuse_setup=False, known_pace=0.0)
+                    runner.finish(plan.keep_output)
+        alive = [runner for runner in runners if runner.worker]
+        if launch.reuse_setup is None and alive:
+            launch.reuse_setup = len(alive) == len(runners) and _can_reuse_setup(alive)
+        for runner in alive:
+            runner.ask("running.warm_up", reuse_setup=bool(launch.reuse_setup), known_pace=launch.pace)
+        _learn(runners, launch, start_up=time.perf_counter() - began)
+        pids = [runner.worker.pid for runner in runners if runner.worker]
+        parallel = any(runner.facts.get("parallel") for runner in runners)
+        # The core that a worker has just run on is one that the system found free.
+        with cores.pinned(pids, None if parallel or not pids else alive[-1].facts.get("core")):
+            yield
+        for runner in runners:
+            runner.finish(plan.keep_output)
 
 
-def _take_turns(runners: list[Runner], seconds: float) -> None:
+def _is_timed(runner: Runner) -> bool:
+    return "value" not in runner.facts and "timing" not in runner.facts
+
+
+def _can_reuse_setup(runners: Sequence[Runner]) -> bool:
+    """Only a setup that takes far longer than the call is worth the check, and both sides must pass it."""
+    costly = any(
+        runner.facts["repeats_setup"] and runner.facts["setup"] > max(_COSTLY_SETUP, 4 * runner.facts["call"])
+        for runner in runners
+    )
+    return costly and all(runner.ask("running.setup_is_reusable") for runner in runners)
+
+
+def _learn(runners: Sequence[Runner], launch: LaunchOptions, start_up: float) -> None:
+    facts = [runner.facts for runner in runners if not runner.fault]
+    heavy = any(
+        f["parallel"] or f["gpu"] or 4 * (launch.beside + 1) * f["memory"] > cores.memory() for f in facts
+    )
+    launch.alone |= heavy
+    launch.one_at_a_time |= any(not _is_timed(runner) for runner in runners)
+    launch.pace = min((f["pace"] for f in facts), default=0.0)
+    launch.warm_up_together = len(facts) == len(runners) and start_up < _QUICK_START and not launch.alone
+    if heavy and launch.beside:
+        raise NeedsWholeMachine
+
+
+def _take_turns(runners: list[Runner], plan: Plan, start_up: float) -> None:
     paces = [runner.facts["pace"] for runner in runners]
     # A block starts with cold caches, so only blocks of the same number of calls can be compared.
     number = max(1, round(min(_BLOCK / min(paces), _LONGEST_BLOCK / max(paces))))
-    deadline = time.perf_counter() + seconds
-    while runners:
+    turns = math.inf
+    if limits := [r.facts["calls_left"] for r in runners if r.facts["calls_left"] is not None]:
+        number, turns = max(1, min(number, min(limits) // _FEWEST_TURNS, _LEAD_IN - 1)), min(limits)
+    elif plan.long_seconds:
+        _even_out_calls(runners)
+    deadline = time.perf_counter() + (plan.long_seconds or max(_LEAST_TIME, min(start_up / 2, 1.0)))
+    while runners and number * (len(runners[0].blocks) + 1) <= turns:
         for runner in runners:  # Strictly in turn, so that every block finds the caches equally cold.
-            with runner.trying():
-                runner.blocks.append(runner.ask("running.block", number=number, lead_in=number >= _LEAD_IN))
+            if block := runner.ask("running.block", number=number, lead_in=number >= _LEAD_IN):
+                runner.blocks.append(Block(number, *block))
         runners = [runner for runner in runners if runner.worker]
-        if time.perf_counter() > deadline or (runners and _precise(runners)):
+        if time.perf_counter() > deadline or (not plan.long_seconds and _is_precise(runners, plan.precision)):
             return
 
 
-def _precise(runners: Sequence[Runner]) -> bool:
-    turns = len(runners[0].blocks)
-    if turns < _FEWEST_TURNS or turns % _FEWEST_TURNS:
-        return False
-    ratios = _log_ratios(runners) if len(runners) == 2 else []
-    return not ratios or estimates.within_pair(ratios).error < _PRECISE
+def _even_out_calls(runners: Sequence[Runner]) -> None:
+    """The warm-ups made different numbers of calls. A cost that comes at every Nth call must hit both sides alike."""
+    most = max(runner.facts["calls"] for runner in runners)
+    for runner in runners:
+        missing = most - runner.facts["calls"]
+        if 0 < missing * runner.facts["pace"] < _LONGEST_BLOCK:
+            runner.ask("running.block", number=missing, lead_in=False)
 
 
-def _log_ratios(runners: Sequence[Runner]) -> list[float]:
-    """Empty where a coarse timer gave a block no time at all."""
-    turns = list(zip(*(runner.blocks for runner in runners), strict=True))
+@dataclass(frozen=True)
+class Block:
+    """One turn. Each timing is the seconds by the wall clock, then those on the core, or None after a wait."""
+
+    number: int
+    lead_in: list[Any]
+    calls: list[Any]
+    setup_seconds: float
+
+
+def _clock(runners: Sequence[Runner]) -> int:
+    """Which of a timing's two times to use. The choice holds for every block of both sides."""
+    timings = [timing for r in runners for block in r.blocks for timing in (block.lead_in, block.calls)]
+    timings += [r.facts["timing"] for r in runners if "timing" in r.facts]
+    return int(
+        all(r.facts["cpu_clock"] for r in runners) and all(timing[1] is not None for timing in timings)
+    )
+
+
+def _log_ratios(runners: Sequence[Runner], clock: int) -> list[float]:
+    """Empty where there is one side, or where a coarse timer gave a block no time at all."""
+    if len(runners) != 2:
+        return []
+    turns = list(zip(*([block.calls[clock] for block in runner.blocks] for runner in runners), strict=True))
     return [math.log(head / base) for base, head in turns] if all(min(turn) > 0 for turn in turns) else []
+
+
+def _is_precise(runners: Sequence[Runner], precision: float) -> bool:
+    if not runners or len(runners[0].blocks) % _FEWEST_TURNS:
+        return False
+    ratios = _log_ratios(runners, _clock(runners))
+    return not ratios or estimates.within_pair(ratios).error < precision
+
+
+def readings(runners: Sequence[Runner], launch: LaunchOptions, plan: Plan) -> list[Reading | Fault]:
+    sound = [runner for runner in runners if not runner.fault]
+    clock = _clock(sound)
+    firsts = [runner.facts["first"] for runner in sound if "first" in runner.facts]
+    first_clock = int(
+        all(runner.facts["cpu_clock"] for runner in sound) and all(None not in f for f in firsts)
+    )
+    values = [runner.fault or _typical(runner, clock) for runner in runners]
+    took_turns = len(sound) == 2 and not launch.one_at_a_time
+    if took_turns and (ratios := _log_ratios(runners, clock)):
+        # The ratio within each turn cancels the machine's drift, which two medians would keep.
+        values[1] = _typical(runners[0], clock) * math.exp(estimates.within_pair(ratios).mean)
+    found: list[Reading | Fault] = []
+    for runner, value in zip(runners, values, strict=True):
+        if isinstance(value, Fault):
+            found.append(value)
+            continue
+        facts = runner.facts
+        calls = sum(block.number + (block.number >= _LEAD_IN) for block in runner.blocks)
+        total = sum(block.lead_in[clock] + block.calls[clock] for block in runner.blocks)
+        found.append(
+            Reading(
+                value,
+                answer=Answer(**facts["answer"]) if "answer" in facts else None,
+                flops=facts["flops"],
+                bytes=facts["bytes"],
+                mean=total / calls if plan.long_seconds and calls else None,
+                first=facts["first"][first_clock] if "first" in facts else None,
+                calls=calls,
+            )
+        )
+    return found
+
+
+def _typical(runner: Runner, clock: int) -> float:
+    if runner.blocks:
+        return float(statistics.median(block.calls[clock] / block.number for block in runner.blocks))
+    return float(runner.facts["timing"][clock] if "timing" in runner.facts else runner.facts["value"])

@@ -5,48 +5,45 @@ that side's build and the benchmarks. For each case the host forks a worker.
 """
 
 import contextlib
+import math
 import random
 import shutil
+import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
 from abreast import case_names, store
-from abreast.errors import AbreastError
+from abreast.errors import AbreastError, Fault, FaultKind, WorkerError
 from abreast.measure.builds import Build
-from abreast.measure.processes import Supervisor, Worker, WorkerError
+from abreast.measure.processes import OutOfTime, Supervisor, Worker
 from abreast.measure.venvs import clean_environ
-from abreast.model import Benchmark, Case
-from abreast.stats.case_state import Fault
-
-# In multiples of its own start-up time, which bounds the share of the run spent starting it.
-_PARENT_LIFE = 16
-IMPORT_TIMEOUT = 300.0
+from abreast.model import Case
+from abreast.suites.interfaces import IMPORT_TIMEOUT, CaseSpec, Listing
 
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """A build, and the benchmark code that runs on it."""
+    """A build, the benchmark code that runs on it, and the cases that it has."""
 
     build: Build
     suite: Path
+    listing: Listing = field(default_factory=Listing)
+
+    def find(self, case: Case) -> "Target | Fault":
+        found = self.listing.find(case)
+        return found if isinstance(found, Fault) else Target(self, found)
 
 
-@dataclass(frozen=True)
-class Entry:
-    """A case as one side knows it."""
+class Target(NamedTuple):
+    """One case on one side."""
 
     side: Side
-    case: Case
-    benchmark: Benchmark
-    address: tuple[str, str | None, str, str, float]
-    index: int
-    timeout: float
-    cache_key: str | None
-    cache_timeout: float
+    spec: CaseSpec
 
 
 class Shared(BaseModel):
@@ -57,27 +54,32 @@ class Shared(BaseModel):
     refused: list[str] = []
 
 
-class Lab:
+class ProcessPool:
     def __init__(
-        self, builds: Sequence[Build], supervisor: Supervisor, cache: Path, project: str, spawn: bool
+        self,
+        builds: Sequence[Build],
+        supervisor: Supervisor,
+        cache: Path,
+        project: str,
+        adapter: str,
+        spawn: bool,
     ) -> None:
-        self.supervisor = supervisor
-        self._spawn = spawn
-        self.project = project.lower().replace("-", "_")
-        self._project = sorted({self.project}.union(*(build.modules for build in builds)))
+        self.supervisor, self._adapter, self._spawn = supervisor, adapter, spawn
+        self._project = sorted(
+            {project.lower().replace("-", "_")}.union(*(build.modules for build in builds))
+        )
         pythons = sorted({str(build.below.python) for build in builds})
         self._memo = cache / f"shared-{case_names.digest([*pythons, *self._project])}.json"
         self._shared = Shared()
         with contextlib.suppress(AbreastError, ValidationError):
             self._shared = Shared.model_validate_json(store.read_text(self._memo))
+        self._lock = threading.RLock()
         self._parents: dict[tuple[Path, str, bool], Worker] = {}
         self._hosts: dict[Side, Worker] = {}
-        self._caches: dict[tuple[Side, str], Path | Fault] = {}
+        self._prepared: dict[tuple[Side, str], Path | Fault] = {}
         self._unforkable: set[Side] = set()
         self._hash_seed = random.randrange(1, 2**32)
         self._renewal = 0.0
-        self.cache_seconds = 0.0
-        """The time spent in `setup_cache`, which no later pair pays again."""
 
     def close(self) -> None:
         self._retire_hosts()
@@ -90,125 +92,135 @@ class Lab:
             self._remember(Shared(packages=wanted, environ=environ, refused=self._shared.refused))
             self.close()
 
-    def new_round(self, entries: Sequence[Entry]) -> None:
+    def prepare(self, targets: Sequence[Target]) -> None:
+        """Run each side's shared preparations, such as `setup_cache`, once. Its cases then run in that folder."""
+        for target in targets:
+            key = (target.side, target.spec.prepare_key or "")
+            if key[1] and key not in self._prepared:
+                found = self._prepare(target, spawn=False)
+                retry = isinstance(found, Fault) and found.kind is not FaultKind.SKIP and not self._spawn
+                self._prepared[key] = self._prepare(target, spawn=True) if retry else found
+
+    def new_round(self, targets: Sequence[Target], seconds: float = math.inf) -> None:
         """Give these cases new hosts, so that no two pairs of one case share a host's luck."""
         self._retire_hosts()
         if time.monotonic() > self._renewal:
             self._retire_parents()
-        sides = [
-            side for side in dict.fromkeys(entry.side for entry in entries) if side not in self._unforkable
-        ]
+        sides = [side for side in dict.fromkeys(t.side for t in targets) if side not in self._unforkable]
         if self._spawn:
             return
         random.shuffle(sides)
-        hosts = {side: self.fresh(side) for side in sides}
-        for side, host in hosts.items():
-            host.send(
-                "discovery.load", addresses=list(dict.fromkeys(e.address for e in entries if e.side is side))
-            )
-        for side, host in hosts.items():
-            with contextlib.suppress(WorkerError):
-                if host.receive(IMPORT_TIMEOUT):
-                    self._hosts[side] = host
-        if len(self._hosts) < len(hosts):  # Both sides get the same treatment.
-            self._unforkable.update(hosts)
+        hosts: dict[Side, Worker] = {}
+        with contextlib.suppress(OutOfTime), self.supervisor.time_limit(seconds):
+            for side in sides:
+                hosts[side] = self.fresh(side)
+                addresses = dict.fromkeys(target.spec.address for target in targets if target.side is side)
+                hosts[side].send("imports.load", addresses=list(addresses))
+            for side, host in hosts.items():
+                with contextlib.suppress(WorkerError):
+                    if host.receive(IMPORT_TIMEOUT):
+                        self._hosts[side] = host
+            if len(self._hosts) < len(hosts):
+                self._unforkable.update(hosts)
+        if len(self._hosts) < len(sides):  # Both sides must get the same treatment.
             self._hosts.clear()
             for host in hosts.values():
                 host.close()
 
-    def fresh(self, side: Side, bare: bool = False) -> Worker:
-        """A process in the side's build that has imported none of it. A bare one has no libraries either."""
+    def fresh(self, side: Side, spawn: bool = False) -> Worker:
+        """A process in the side's build that has imported none of it. With `spawn` it has no libraries either."""
         build = side.build
         try:
-            worker = self._parent(build, bare or self._spawn).fork()
+            worker = self._parent(build, spawn or self._spawn).fork()
         except WorkerError:  # The parent is the largest process, so the first to go when memory runs out.
-            worker = self._parent(build, bare or self._spawn).fork()
+            worker = self._parent(build, spawn or self._spawn).fork()
         worker.call(
             "imports.activate",
             folder=str(build.folder),
-            python=str(build.layer.python),
-            packages=str(build.layer.packages),
+            python=str(build.venv.python),
+            packages=str(build.venv.packages),
             project=self._project,
             suite=str(side.suite),
             environ=build.environ,
             cwd=str(self.supervisor.scratch),
+            seed=random.getrandbits(32),
         )
         return worker
 
     @contextlib.contextmanager
-    def worker(self, entry: Entry, seed: int = 0, bare: bool = False) -> Iterator[Worker]:
-        """A new process for this case, ready for its first call."""
-        cwd = self._cache_folder(entry, bare) if entry.cache_key else self.supervisor.new_folder()
+    def worker(self, target: Target, spawn: bool = False) -> Iterator[Worker]:
+        """A new process for this case, with a memory layout of its own, ready for its first call."""
+        spec = target.spec
+        self.prepare([target])
+        cwd = (
+            self._prepared[target.side, spec.prepare_key]
+            if spec.prepare_key
+            else self.supervisor.new_folder()
+        )
+        if isinstance(cwd, Fault):
+            raise WorkerError(cwd)
         try:
-            with self._process(entry.side, bare) as worker:
-                where = {"address": entry.address, "index": entry.index, "cwd": str(cwd)}
-                worker.call("running.choose", IMPORT_TIMEOUT, **where, seed=seed)
+            with self._process(target.side, spawn) as worker:
+                where = {"address": spec.address, "index": spec.index, "cwd": str(cwd)}
+                worker.call("running.open_case", IMPORT_TIMEOUT, **where, seed=random.getrandbits(32))
                 yield worker
         finally:
-            if not entry.cache_key:
+            if not spec.prepare_key:
                 shutil.rmtree(cwd, ignore_errors=True)
 
-    def _process(self, side: Side, bare: bool) -> Worker:
+    def _process(self, side: Side, spawn: bool) -> Worker:
         host = self._hosts.get(side)
-        return host.fork() if host and host.alive and not bare else self.fresh(side, bare)
+        return host.fork() if host and host.alive and not spawn else self.fresh(side, spawn)
 
-    def _cache_folder(self, entry: Entry, bare: bool) -> Path:
-        """Each side runs `setup_cache` once, and its benchmarks then run in the folder that it wrote to."""
-        key = (entry.side, str(entry.cache_key))
-        if key not in self._caches:
-            self._caches[key] = folder = self.supervisor.new_folder()
-            began = time.monotonic()
-            try:
-                with self._process(entry.side, bare) as worker:
-                    worker.call(
-                        "running.setup_cache", entry.cache_timeout, address=entry.address, cwd=str(folder)
-                    )
-            except WorkerError as error:
-                self._caches[key] = replace(error.fault, reason=f"setup_cache: {error.fault.reason}")
-            self.cache_seconds += time.monotonic() - began
-        found = self._caches[key]
-        if isinstance(found, Fault):
-            raise WorkerError(found)
-        return found
+    def _prepare(self, target: Target, spawn: bool) -> Path | Fault:
+        folder, spec = self.supervisor.new_folder(), target.spec
+        try:
+            with self.fresh(target.side, spawn) as worker:
+                worker.call("imports.load", IMPORT_TIMEOUT, addresses=[spec.address])
+                worker.call("running.prepare", spec.prepare_timeout, address=spec.address, cwd=str(folder))
+        except WorkerError as error:
+            return replace(error.fault, reason=f"setup_cache: {error.fault.reason}")
+        return folder
 
     def _parent(self, build: Build, bare: bool) -> Worker:
         key = (build.below.python, repr(build.environment.run_vars), bare)
-        while key not in self._parents or not self._parents[key].alive:
-            began = time.monotonic()
-            environ = {
-                "PYTHONHASHSEED": str(self._hash_seed),
-                **clean_environ(),
-                **build.environment.run_vars,
-            }
-            parent = Worker.start(
-                self.supervisor, build.below.python, environ | {"TMPDIR": str(self.supervisor.scratch)}
+        with self._lock:
+            while key not in self._parents or not self._parents[key].alive:
+                if parent := self._start_parent(build, Shared() if bare else self._shared):
+                    self._parents[key] = parent
+            return self._parents[key]
+
+    def _start_parent(self, build: Build, shared: Shared) -> Worker | None:
+        """None if one of the packages cannot be shared. It is then left out from now on."""
+        began = time.monotonic()
+        environ = {"PYTHONHASHSEED": str(self._hash_seed), **clean_environ(), **build.environment.run_vars}
+        parent = Worker.start(
+            self.supervisor, build.below.python, environ | {"TMPDIR": str(self.supervisor.scratch)}
+        )
+        packages = [name for name in shared.packages if name not in self._project]
+        request = {
+            "adapter": self._adapter,
+            "packages": packages,
+            "environ": shared.environ,
+            "project": self._project,
+        }
+        try:
+            refused = parent.call("imports.preload", IMPORT_TIMEOUT, **request)
+        except WorkerError as error:
+            if not packages:
+                raise AbreastError(
+                    f"no worker starts in {build.below.python}: {error}\n{error.fault.detail}"
+                ) from None
+            refused = packages[-1]
+        if refused:
+            parent.close()
+            packages.remove(refused)
+            self._remember(
+                Shared(packages=packages, environ=shared.environ, refused=[*shared.refused, refused])
             )
-            shared = Shared() if bare else self._shared
-            packages = [name for name in shared.packages if name not in self._project]
-            try:
-                refused = parent.call(
-                    "imports.preload",
-                    IMPORT_TIMEOUT,
-                    packages=packages,
-                    environ=shared.environ,
-                    project=self._project,
-                )
-            except WorkerError as error:
-                if not packages:
-                    raise AbreastError(
-                        f"no worker starts in {build.below.python}: {error}\n{error.fault.detail}"
-                    ) from None
-                refused = packages[-1]
-            if refused:
-                parent.close()
-                packages.remove(refused)
-                self._remember(
-                    Shared(packages=packages, environ=shared.environ, refused=[*shared.refused, refused])
-                )
-            else:
-                self._parents[key] = parent
-                self._renewal = max(self._renewal, began + _PARENT_LIFE * (time.monotonic() - began))
-        return self._parents[key]
+            return None
+        self._renewal = max(self._renewal, began + _parent_life(time.monotonic() - began))
+        return parent
 
     def _remember(self, shared: Shared) -> None:
         self._shared = shared
@@ -222,3 +234,8 @@ class Lab:
         self._hash_seed = random.randrange(1, 2**32)
         while self._parents:
             self._parents.popitem()[1].retire()
+
+
+def _parent_life(start_up: float) -> float:
+    """A parent fixes the hash seed and the libraries' addresses, so it is replaced as often as can be afforded."""
+    return start_up * min(max(3.0, 8 * start_up), 16.0)

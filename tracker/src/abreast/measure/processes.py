@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import math
 import os
 import select
 import shutil
@@ -10,24 +11,25 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from multiprocessing.connection import Connection, Pipe
 from multiprocessing.reduction import send_handle
 from pathlib import Path
 from typing import IO, Any
 
-from abreast.errors import AbreastError
-from abreast.stats.case_state import Fault, FaultKind
+from abreast.errors import AbreastError, Fault, FaultKind, WorkerError
 
-_WORKER = Path(__file__).parents[1] / "worker"
-# Loads the worker package under a name of its own, and puts nothing of the tracker on sys.path.
+_PACKAGE = Path(__file__).parents[1]
+# Loads this package under a name of its own, and puts nothing of the tracker on sys.path.
 _BOOT = """
 import importlib.util, sys
 if sys.path[0] == "": del sys.path[0]
 spec = importlib.util.spec_from_file_location("_abreast", sys.argv.pop(1) + "/__init__.py")
 sys.modules["_abreast"] = importlib.util.module_from_spec(spec)
-importlib.import_module("_abreast.server").Server(int(sys.argv.pop(1))).serve()
+importlib.import_module("_abreast.worker.server").Server(int(sys.argv.pop(1))).serve()
 """
 _PATIENCE = 120.0
 _LONGEST_WAIT = 2e6  # poll takes 32 bits of milliseconds.
@@ -36,10 +38,8 @@ _LEAST_ROOM = 1 << 20
 _NO_ROOM = ("No space left on device", "Disk quota exceeded")
 
 
-class WorkerError(AbreastError):
-    def __init__(self, fault: Fault) -> None:
-        super().__init__(fault.reason)
-        self.fault = fault
+class OutOfTime(Exception):
+    """The time limit of this thread's work has passed, or the work was cancelled."""
 
 
 def tail(log: Path) -> str:
@@ -58,23 +58,48 @@ class Supervisor:
         self.scratch = Path(parent, f"abreast-{uuid.uuid4().hex[:8]}").resolve()
         self._disks = (cache, self.scratch.parent)
         self._numbers = itertools.count()
+        self._limits = threading.local()
+        self.cancelled, self._cancel = os.pipe()
+        """The first of these becomes readable while work is being cancelled."""
         self._watchdog = subprocess.Popen(
-            [sys.executable, "-I", "-S", _WORKER / "watchdog.py", self.scratch],
+            [sys.executable, "-I", "-S", _PACKAGE / "worker" / "watchdog.py", self.scratch],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             bufsize=0,
             start_new_session=True,
         )
-        self.scratch.mkdir(0o700)  # Only now is there someone to delete it.
+        self.scratch.mkdir(0o700)  # Made after the watchdog has started, so that it cannot be left behind.
 
     def close(self) -> None:
         self._watchdog.communicate()
+        os.close(self.cancelled)
+        os.close(self._cancel)
+
+    @contextlib.contextmanager
+    def time_limit(self, seconds: float) -> Iterator[None]:
+        """After this long, a wait for any worker in this thread ends that worker and raises `OutOfTime`."""
+        self._limits.deadline = time.monotonic() + seconds
+        try:
+            yield
+        finally:
+            self._limits.deadline = math.inf
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, getattr(self._limits, "deadline", math.inf) - time.monotonic())
+
+    @contextlib.contextmanager
+    def cancelling(self) -> Iterator[None]:
+        """During this block, every thread's wait for a worker raises `OutOfTime`."""
+        os.write(self._cancel, b"x")
+        yield
+        os.read(self.cancelled, 1)
 
     def check_room(self, output: str = "") -> None:
-        """After a failure. One that comes of a full disk must not be held against a revision.
+        """Called after a failure, because one that comes of a full disk must not be held against a revision.
 
-        Its output may not tell, since that goes to the same disk.
+        The failed command's output may not say so, since it is written to the same disk.
         """
         disks = {folder: shutil.disk_usage(folder) for folder in self._disks}  # Some give no size at all.
         full = [folder for folder, disk in disks.items() if disk.free < _LEAST_ROOM < disk.total]
@@ -135,29 +160,32 @@ class Worker:
         self.pid = pid
         self._supervisor, self._connection, self._log, self._parent = supervisor, connection, log, parent
         self._dead_children: list[int] = []
+        self._statuses: dict[int, int] = {}
         self._busy = False
+        self._lock = threading.RLock()  # Several threads fork workers from one host.
         self._readable = select.poll()  # Connection.poll would build one for every block.
         self._readable.register(connection, select.POLLIN)
+        self._readable.register(supervisor.cancelled, select.POLLIN)
 
     @classmethod
     def start(cls, supervisor: Supervisor, python: Path, environ: Mapping[str, str]) -> "Worker":
         ours, theirs = Pipe()
         log = supervisor.new_path()
         with theirs, log.open("ab") as output:
-            command = [str(python), "-c", _BOOT, str(_WORKER), str(theirs.fileno())]
+            command = [str(python), "-c", _BOOT, str(_PACKAGE), str(theirs.fileno())]
             process = supervisor.start(command, environ, supervisor.scratch, output, [theirs.fileno()])
         return cls(supervisor, ours, process.pid, log, process)
 
     def fork(self) -> "Worker":
-        if len(self._dead_children) >= 16:
-            self._reap()
         ours, theirs = Pipe()
         log = self._supervisor.new_path()
-        with theirs:
+        with self._lock, theirs:
+            if len(self._dead_children) >= 16:
+                self._reap()
             self.send("fork", log=str(log))
             with contextlib.suppress(OSError):  # If it has died, `receive` says how.
                 send_handle(self._connection, theirs.fileno(), self.pid)
-        child = Worker(self._supervisor, ours, self.receive(), log, self)
+            child = Worker(self._supervisor, ours, self.receive(limited=False), log, self)
         self._supervisor.watch(child.pid)
         child.receive()
         return child
@@ -171,10 +199,17 @@ class Worker:
         with contextlib.suppress(OSError):  # If it has died, `receive` says how.
             self._connection.send_bytes(json.dumps([request, arguments]).encode())
 
-    def receive(self, timeout: float = _PATIENCE) -> Any:
+    def receive(self, timeout: float = _PATIENCE, limited: bool = True) -> Any:
+        """A request to a process that other threads use is not `limited` by this thread's time limit."""
+        left = self._supervisor.seconds_left if limited else math.inf
         try:
-            if self.alive and not self._readable.poll(1000 * min(timeout, _LONGEST_WAIT)):
-                raise self._ended(FaultKind.HANG, f"timed out after {timeout:g} s")
+            if self.alive:
+                ready = dict(self._readable.poll(1000 * min(timeout, left, _LONGEST_WAIT)))
+                if self._supervisor.cancelled in ready or (not ready and left < timeout):
+                    self.close()
+                    raise OutOfTime
+                if not ready:
+                    raise self._ended(FaultKind.HANG, f"timed out after {timeout:g} s")
             reply = json.loads(self._connection.recv_bytes())
         except (EOFError, OSError):
             raise self._ended(FaultKind.ERROR, None) from None
@@ -182,13 +217,13 @@ class Worker:
         if "value" in reply:
             return reply["value"]
         reason, detail = (reply[key].encode(errors="replace").decode() for key in ("reason", "detail"))
-        if reply["trouble"] == "foreign":
+        if reply["fault"] == "foreign":
             raise AbreastError(
                 f"{reason.partition(': ')[2]}, not from the revision's own build, so both sides could run the "
                 "same code.\nMake install_command install it, or take that copy off the import path."
             )
         reason = " ".join(reason[:300].split())
-        if reply["trouble"] == "skip":
+        if reply["fault"] == "skip":
             raise WorkerError(Fault(FaultKind.SKIP, reason or "the benchmark skips itself"))
         self._supervisor.check_room(reason)
         raise WorkerError(Fault(FaultKind.ERROR, reason, detail[-_LONGEST_DETAIL:]))
@@ -196,6 +231,10 @@ class Worker:
     def call(self, request: str, timeout: float = _PATIENCE, /, **arguments: Any) -> Any:
         self.send(request, **arguments)
         return self.receive(timeout)
+
+    def output(self) -> str:
+        """The end of what it has printed."""
+        return tail(self._log)
 
     def signal(self, number: signal.Signals) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -214,7 +253,7 @@ class Worker:
 
     def retire(self) -> None:
         """Close it after collecting its dead children, which a container's first process may never do."""
-        with contextlib.suppress(WorkerError):
+        with contextlib.suppress(WorkerError, OutOfTime):
             # After Ctrl-C it may be in the middle of a request, and the next reply would be to that one.
             if self.alive and self._dead_children and not self._busy:
                 self._reap()
@@ -226,20 +265,26 @@ class Worker:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _reap(self) -> list[int]:
-        pids, self._dead_children = self._dead_children, []
-        return list(self.call("reap", pids=pids))
+    def _reap(self) -> None:
+        with self._lock:
+            pids = [self._dead_children.pop() for _ in range(len(self._dead_children))]
+            self.send("reap", pids=pids)
+            self._statuses.update(zip(pids, self.receive(limited=False), strict=True))
 
-    def _ended(self, trouble: FaultKind, reason: str | None) -> WorkerError:
+    def _status_of(self, child: int) -> int:
+        self._reap()
+        return self._statuses.pop(child)
+
+    def _ended(self, kind: FaultKind, reason: str | None) -> WorkerError:
         if not self.alive:
-            return WorkerError(Fault(trouble, "its parent process died"))
-        output = tail(self._log)
+            return WorkerError(Fault(kind, "its parent process died"))
+        output = self.output()
         self.close()
         self._supervisor.check_room()
         if reason is None:
             parent = self._parent
-            reason = _death(parent._reap()[-1] if isinstance(parent, Worker) else parent.returncode)
-        return WorkerError(Fault(trouble, reason, output))
+            reason = _death(parent._status_of(self.pid) if isinstance(parent, Worker) else parent.returncode)
+        return WorkerError(Fault(kind, reason, output))
 
 
 def _death(status: int) -> str:

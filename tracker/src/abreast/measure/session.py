@@ -1,63 +1,81 @@
 """Exclusive use of a project's builds, and two revisions made ready to measure."""
 
+import concurrent.futures
 import contextlib
 import os
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from abreast import store
 from abreast.errors import AbreastError
-from abreast.measure.builds import Build, Builder
-from abreast.measure.catalog import Catalog, belongs, discover
+from abreast.measure import cores
+from abreast.measure.builds import Build, BuildCache
 from abreast.measure.journal import Journal
-from abreast.measure.process_pool import Lab, Side
-from abreast.measure.processes import Supervisor
+from abreast.measure.process_pool import ProcessPool, Shared, Side
+from abreast.measure.processes import Supervisor, Worker
+from abreast.measure.sampler import Sampler
 from abreast.model import Case, Machine, Revision
 from abreast.progress import Progress
 from abreast.project.project import Project
-from abreast.suites.asv import environments
+from abreast.suites.interfaces import Suite, is_in_module
 
 
 @dataclass(frozen=True)
-class Arena:
-    """Two builds and one suite of benchmarks."""
+class Sides:
+    """Two builds that run the same benchmark code."""
 
-    lab: Lab
-    base_build: Build
-    head_build: Build
-    base: Catalog
-    head: Catalog
-    own: Catalog
-    """What the base has with its own benchmark code."""
+    pool: ProcessPool
+    base: Side
+    head: Side
+    base_own: Side
+    """The base with its own benchmark code. That is `base` itself, unless the change edits the benchmarks."""
+    checkout: Path
 
     @cached_property
     def cases(self) -> list[Case]:
         """Those of either side. A module that imports nowhere stands as one case."""
-        found = {
-            name: e.case for side in (self.head, self.base, self.own) for name, e in side.entries.items()
-        }
-        for module in self.head.broken:
-            if not any(belongs(case, module) for case in found.values()):
+        listings = [side.listing for side in (self.head, self.base, self.base_own)]
+        found = {name: spec.case for listing in listings for name, spec in listing.specs.items()}
+        for module in self.head.listing.broken:
+            if not any(is_in_module(case, module) for case in found.values()):
                 found[module] = Case(benchmark=module)
         return sorted(found.values(), key=lambda case: case.benchmark)
 
+    def shorten_paths(self, text: str) -> str:
+        """File names as the repository has them, without this machine's folders."""
+        if "/" not in text:
+            return text
+        builds = (self.base.build, self.head.build)
+        folders = [
+            f for build in builds for f in (build.venv.packages, build.source, *build.below.package_folders)
+        ]
+        for folder in (*folders, self.checkout):
+            escaped = f"{folder}/".encode("ascii", "backslashreplace").decode()  # As faulthandler prints it.
+            text = text.replace(f"{folder}/", "").replace(escaped, "")
+        return text
+
 
 @dataclass(frozen=True)
-class Bench:
+class Session:
     project: Project
-    builder: Builder
+    suite: Suite
+    builds: BuildCache
     supervisor: Supervisor
     progress: Progress
+    jobs: int
     _journals: dict[str, Journal] = field(default_factory=dict)
 
     @classmethod
     @contextlib.contextmanager
-    def open(cls, project: Project, python: str | None, progress: Progress) -> Iterator["Bench"]:
+    def open(
+        cls, project: Project, suite: Suite, progress: Progress, jobs: int | None = None
+    ) -> Iterator["Session"]:
         if os.name != "posix":
             raise AbreastError("measuring needs Linux or macOS. On Windows, use WSL.")
         store.make_ignored(project.cache)
@@ -74,96 +92,105 @@ class Bench:
             stack.callback(lock.release)
             holder.write_text(str(os.getpid()), encoding="ascii")
             supervisor = stack.enter_context(contextlib.closing(Supervisor(project.cache)))
-            bench = cls(project, Builder(project, python, supervisor, progress), supervisor, progress)
+            builds = BuildCache(project, suite, supervisor, progress)
+            jobs = jobs or project.settings.jobs or cores.default_jobs()
+            session = cls(project, suite, builds, supervisor, progress, jobs)
             try:
-                yield bench
+                yield session
             except (AbreastError, OSError):
                 supervisor.check_room()  # A full disk fails things in many ways, and few of them say so.
                 raise
-            for journal in bench._journals.values():
+            for journal in session._journals.values():
                 journal.discard()
 
+    def sampler(self, sides: Sides) -> Sampler:
+        return Sampler(sides.pool, self.progress, self.jobs)
+
     def journal(self, key: str) -> Journal:
-        """What an interrupted run left under this key. It is kept until all the work here has ended well."""
+        """What an interrupted run left under this key. It is kept until the whole session has ended well."""
         if key in self._journals:
             self._journals[key].discard()
         self._journals[key] = Journal(self.project.cache / "unfinished", key)
         return self._journals[key]
 
     @contextlib.contextmanager
-    def arena(self, base: Revision, head: Revision, suite: Path | None = None) -> Iterator[Arena]:
+    def sides(self, base: Revision, head: Revision, suite: Path | None = None) -> Iterator[Sides]:
         """Both sides run the benchmark code in `suite`, by default the head's."""
         config = self.project.config
-        builds = [
-            self.builder.build(a, self.builder.config_at(a, b)) for a, b in ((head, base), (base, head))
-        ]
-        head_build, base_build = builds
-        own_suite = suite or self.suite_of(base_build)
-        suite = suite or self.suite_of(head_build)
-        if not (suite / "__init__.py").is_file():
-            raise AbreastError(
-                f"{suite} is not a package of benchmarks: it has no __init__.py. Check benchmark_dir."
-            )
+        builds = [self.builds.build(head, base), self.builds.build(base, head)]
+        own_suite = suite or self.suite_of(builds[1])
+        suite = suite or self.suite_of(builds[0])
         self.progress.step("Finding benchmarks")
         # macOS's system libraries do not survive a fork once they are in use.
         spawn = config.launch_method == "spawn" or (
             sys.platform == "darwin" and config.launch_method != "forkserver"
         )
-        with contextlib.closing(
-            Lab(builds, self.supervisor, self.project.cache, config.project, spawn)
-        ) as lab:
-            timeout = config.default_benchmark_timeout
-            on_head, on_base = (discover(lab, Side(build, suite), timeout) for build in builds)
-            own = on_base
+        pool = ProcessPool(
+            builds, self.supervisor, self.project.cache, config.project, self.suite.adapter, spawn
+        )
+        with contextlib.closing(pool):
+            wanted = [Side(build, suite) for build in builds[: 1 + (builds[0].folder != builds[1].folder)]]
+            with self._threads() as threads:
+                listed = list(threads.map(lambda side: self._list_cases(pool, side), wanted))
+            (on_head, head_shares), (on_base, base_shares) = listed[0], listed[-1]
+            own = on_base = replace(on_base, build=builds[1])
             if own_suite != suite and self._suite_tree(base) != self._suite_tree(head):
-                own = (
-                    discover(lab, Side(base_build, own_suite), timeout)
-                    if self._suite_tree(base)
-                    else Catalog()
+                own = Side(builds[1], own_suite)
+                own = self._list_cases(pool, own)[0] if self._suite_tree(base) else own
+            if base_shares.environ == head_shares.environ:
+                pool.share(
+                    [name for name in head_shares.packages if name in base_shares.packages],
+                    head_shares.environ,
                 )
-            if on_base.environ == on_head.environ:
-                lab.share([name for name in on_head.packages if name in on_base.packages], on_head.environ)
             else:
-                lab.share([], {})
-            yield Arena(lab, base_build, head_build, on_base, on_head, own)
-
-    @property
-    def checkout_suite(self) -> Path:
-        return self.project.path(self.project.config.benchmark_dir)
+                pool.share([], {})
+            yield Sides(pool, on_base, on_head, own, self.project.repository.root)
 
     def suite_of(self, build: Build) -> Path:
-        """A revision's benchmarks: the checkout's where it has the same or none, for the data files beside them."""
+        """A revision's benchmark code.
+
+        Where the checkout has the same code, or the revision has none, the checkout's is used, because data files
+        that git ignores may lie beside it.
+        """
         tree = self._suite_tree(build.revision)
         if tree is None or tree == self._suite_tree(self.project.working_tree):
-            return self.checkout_suite
-        return build.source / str(self.project.in_repository(self.checkout_suite))
-
-    def shorten_paths(self, text: str, build: Build) -> str:
-        """File names as the repository has them, without this machine's folders."""
-        folders = [
-            build.layer.packages,
-            build.source,
-            *build.below.package_folders,
-            self.project.repository.root,
-        ]
-        for folder in folders:
-            escaped = f"{folder}/".encode("ascii", "backslashreplace").decode()  # As faulthandler prints it.
-            text = text.replace(f"{folder}/", "").replace(escaped, "")
-        return text
+            return self.suite.folder
+        return build.source / str(self.project.in_repository(self.suite.folder))
 
     def machine(self, build: Build) -> Machine:
-        facts = environments.hardware()
-        return Machine(
-            label=self.project.settings.label,
-            cpu=facts["cpu"] or facts["arch"],
-            cores=int(facts["num_cpu"]),
-            os=f"{facts['os'].split()[0]} {facts['arch']}",
-            python=build.below.version,
-            libraries=build.libraries,
-        )
+        cpu, count, system = self.suite.hardware()
+        label, python = self.project.settings.label, build.below.version
+        return Machine(label=label, cpu=cpu, cores=count, os=system, python=python, libraries=build.libraries)
+
+    @contextlib.contextmanager
+    def _threads(self) -> Iterator[concurrent.futures.Executor]:
+        with concurrent.futures.ThreadPoolExecutor(min(2, self.jobs)) as threads:
+            try:
+                yield threads
+            except BaseException:
+                with self.supervisor.cancelling():
+                    threads.shutdown(cancel_futures=True)
+                raise
+
+    def _list_cases(self, pool: ProcessPool, side: Side) -> tuple[Side, Shared]:
+        """The side with its cases, and the libraries that its benchmarks import."""
+        workers: list[Worker] = []
+        with contextlib.ExitStack() as stack:
+
+            def ask(request: str, timeout: float, **arguments: Any) -> Any:
+                if not (workers and workers[-1].alive):
+                    workers.append(stack.enter_context(pool.fresh(side)))
+                    workers[-1].call("imports.watch_environ")
+                return workers[-1].call(request, timeout, **arguments)
+
+            listing = self.suite.list_cases(side.suite, ask)
+            shared = (
+                Shared(**workers[-1].call("imports.shareable")) if workers and workers[-1].alive else Shared()
+            )
+        return replace(side, listing=listing), shared
 
     def _suite_tree(self, revision: Revision) -> str | None:
-        path = self.project.in_repository(self.checkout_suite)
+        path = self.project.in_repository(self.suite.folder)
         return path and self.project.repository.attempt(
             "rev-parse", "--verify", "--quiet", f"{revision.tree}:{path}"
         )

@@ -19,7 +19,7 @@ from packaging.utils import canonicalize_name
 from abreast import store
 from abreast.errors import AbreastError
 
-LINK = "zz_abreast.pth"  # Last in order, so that the layer's own editable installs come first.
+LINK = "zz_abreast.pth"  # Its name sorts last, so that the venv's own editable installs come first.
 _PROBE = """
 import json, platform, sys
 print(json.dumps([platform.python_version(), [p for p in sys.path if p.endswith("-packages")]]))
@@ -72,7 +72,7 @@ class Interpreter:
 
 
 @dataclass(frozen=True)
-class Layer:
+class Venv:
     folder: Path
 
     @property
@@ -97,7 +97,10 @@ class Layer:
         if done.returncode:
             raise AbreastError(f"cannot make an environment in {self.folder}: {done.stderr.strip()}")
         self.rest_on(below)
-        for name in ("pip", "pip3"):  # Or these would be found below, and install there.
+        for name in (
+            "pip",
+            "pip3",
+        ):  # Otherwise the scripts of the environment below would run, and install there.
             script = self.python.with_name(name)
             script.write_text(
                 f'#!/bin/sh\nexec {shlex.quote(str(self.python))} -m pip "$@"\n', encoding="utf-8"

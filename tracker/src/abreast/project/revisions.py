@@ -14,19 +14,27 @@ class Choice:
     notes: list[str]
 
 
-def choose(project: Project, base_name: str | None, head_name: str | None) -> Choice:
-    """A branch as the base means the point where the head left it. A commit or a tag means itself."""
+def choose(project: Project, base_name: str | None, head_name: str | None, exact: bool = False) -> Choice:
+    """A branch as the base means the point where the head left it, unless `exact`. A commit or a tag means itself."""
     repository, notes = project.repository, []
     head = repository.revision(head_name) if head_name else project.working_tree
     if project.working_tree.dirty:
         notes.append(
-            "The working tree has uncommitted changes, which are not measured. Leave out HEAD to include them."
+            "The working tree has uncommitted changes, which are not measured. "
+            "`abreast compare` with no HEAD includes them."
             if head_name
             else "The head is the working tree, with its uncommitted edits and untracked files."
         )
     name = base_name or project.branch
     base = repository.revision(name)
-    if base_name is None or repository.is_branch(name):
+    if exact:
+        fork = repository.attempt("merge-base", base.commit, head.commit)
+        if fork and fork != base.commit:
+            notes.append(
+                f"{name} has commits that the head lacks, so their effects show here in reverse. "
+                f"To measure the head's own change, compare it with the merge-base, {fork[:10]}."
+            )
+    elif base_name is None or repository.is_branch(name):
         tip, base = base, repository.merge_base(name, head)
         if tip.commit != base.commit:
             behind = repository.is_ancestor(tip.commit, base.commit)

@@ -12,6 +12,7 @@ from abreast.model import DEFAULT_THRESHOLD
 
 _UNIT = re.compile(r"(?<![a-z])(?:(?P<s>s|secs?|seconds?)|(?P<m>m|mins?|minutes?)|(?P<h>h|hrs?|hours?))$")
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
+MOST_JOBS = 256
 _PROSE = ["*.md", "*.rst", "docs/*", "doc/*", ".github/*", "LICENSE*", ".gitignore"]
 
 
@@ -84,6 +85,7 @@ class Settings(BaseModel):
 
     threshold: Percent = DEFAULT_THRESHOLD
     budget: Annotated[Seconds, Field(gt=0, lt=math.inf)] | None = None
+    jobs: Annotated[int, Field(ge=1, le=MOST_JOBS)] | None = None
     label: Annotated[str, AfterValidator(_label)] = "default"
     """Names this machine, or this pool of runners, in the history."""
     anchor: str | None = None

@@ -1,42 +1,19 @@
 """All that is known about one case so far, and what follows from it."""
 
-from dataclasses import dataclass, field
-from enum import Enum
+import math
+import statistics
+from dataclasses import dataclass, field, replace
 
 from abreast.model import Benchmark, Outcome, Verdict
 from abreast.stats.answers import Answer
+from abreast.stats.first_calls import judge_first_calls
+from abreast.stats.readings import Reading
 from abreast.stats.verdict import Rules, Sample, judge
 
 _FEWEST_FOR_WRONG = 3
-_STALL = 1.15  # Where means exceed typical calls by this in most pairs, the stalls are the code's own.
-
-
-class FaultKind(Enum):
-    SKIP = "skips"
-    ERROR = "fails"
-    HANG = "hangs"
-    ABSENT = "is absent"
-
-
-@dataclass(frozen=True)
-class Fault:
-    """Why one side gave no value."""
-
-    kind: FaultKind
-    reason: str
-    detail: str = ""
-
-
-@dataclass(frozen=True)
-class Reading:
-    """One side's value from one process."""
-
-    value: float
-    answer: Answer | None = None
-    flops: float | None = None
-    bytes: float | None = None
-    mean: float | None = None
-    """For a time, the mean of all the calls. `value` is the typical call."""
+_MEAN_NOISE = 0.03  # A machine's own pauses move the mean of one long pair by about this much.
+_LARGE_EXCESS = 0.1
+_UNMEASURED = Outcome(verdict=Verdict.INCONCLUSIVE, reason="the time ran out before it was measured")
 
 
 @dataclass
@@ -44,60 +21,74 @@ class CaseState:
     name: str
     benchmark: Benchmark
     rules: Rules
-    samples: list[Sample] = field(default_factory=list)
-    seconds: float = 0.0
-    """The time spent on it."""
-    outcome: Outcome = field(
-        default=Outcome(verdict=Verdict.INCONCLUSIVE, reason="the time ran out before it was measured")
-    )
+    pairs: list[tuple[Reading, Reading]] = field(default_factory=list)
+    outcome: Outcome = _UNMEASURED
     suspicion: float = 0.0
+    """The estimated change for the worse, in thresholds."""
+    pairs_needed: int = 5
+    """An estimate of how many more pairs would decide it."""
     closed: bool = False
-    flops: float | None = None
-    bytes: float | None = None
-    _means: list[Sample] = field(default_factory=list)
-    _stalled: int = 0
+    changed_functions: list[str] | None = None
+    """The changed code that it runs, once that is known."""
     _dispute: tuple[Answer, Answer] | None = None
 
     @property
     def wants_answers(self) -> bool:
-        return not self.samples or self._dispute is not None
+        return not self.pairs or self._dispute is not None
+
+    @property
+    def wants_long_pair(self) -> bool:
+        """A cost that only one call in many pays needs a process that makes many calls.
+
+        The second pair is a long one, and so is every later one while the mean and the typical call disagree.
+        """
+        has_long = any(base.mean is not None for base, _ in self.pairs)
+        return self.judged_on_means or (not has_long and any(base.calls for base, _ in self.pairs))
+
+    @property
+    def judged_on_means(self) -> bool:
+        """Whether, in most long pairs, the mean of all calls changed by another amount than the typical call."""
+        excesses = []
+        for base, head in self.pairs:
+            if base.mean and head.mean and base.value and head.value:
+                typical = math.log(head.value / base.value)
+                excess = math.log(head.mean / base.mean) - typical
+                excesses.append(excess * (abs(excess) > max(_MEAN_NOISE, abs(typical) / 5)))
+        if not excesses:
+            return False
+        pooled = statistics.fmean(excesses)
+        agreeing = sum(excess * pooled > 0 for excess in excesses)
+        return 2 * agreeing > len(excesses) or (2 * agreeing == len(excesses) and pooled > _LARGE_EXCESS)
+
+    @property
+    def samples(self) -> list[Sample]:
+        """The values that the verdict rests on."""
+        if self.judged_on_means:
+            return [Sample(base.mean, head.mean) for base, head in self.pairs if base.mean and head.mean]
+        return [Sample(base.value, head.value) for base, head in self.pairs]
 
     def add(self, base: Reading, head: Reading) -> None:
         self._hear(base.answer, head.answer)
-        self.flops, self.bytes = head.flops, head.bytes
-        self.samples.append(Sample(base.value, head.value))
+        self.pairs.append((replace(base, answer=None), replace(head, answer=None)))
         judgement = judge(self.samples, self.benchmark, self.rules)
-        self.outcome, self.suspicion = judgement.outcome, judgement.suspicion
-        if base.mean and head.mean and base.value:
-            self._means.append(Sample(base.mean, head.mean))
-            self._stalled += head.mean / base.mean > _STALL * max(1, head.value / base.value)
-        if self.outcome.verdict is not Verdict.SLOWER and 3 * self._stalled > 2 * len(self.samples):
-            judgement = judge(self._means, self.benchmark, self.rules)
-            reason = judgement.outcome.reason or "the typical call is no slower, but a few take much longer"
-            self.outcome, self.suspicion = (
-                judgement.outcome.model_copy(update={"reason": reason}),
-                judgement.suspicion,
-            )
+        self.suspicion, self.pairs_needed = judgement.suspicion, judgement.pairs_needed
+        found: dict[str, object] = {
+            "pairs": len(self.pairs),
+            "calls": max(reading.calls for _, reading in self.pairs),
+            "first_call": judge_first_calls(self.pairs),
+        }
+        if self.judged_on_means and not judgement.outcome.reason:
+            found["reason"] = "this is the change in the mean, as a few calls take much longer than the rest"
+        self.outcome = judgement.outcome.model_copy(update=found)
         self.closed = self.outcome.verdict is not Verdict.INCONCLUSIVE
         if self._dispute:
-            # A coin toss agrees with itself too, for a while: this takes as many pairs as any other alarm.
-            self.closed = len(self.samples) >= self.rules.fewest_pairs
-            self.suspicion = float("inf")
-            verdict = Verdict.WRONG if len(self.samples) >= _FEWEST_FOR_WRONG else Verdict.INCONCLUSIVE
-            detail = "base: {}\nhead: {}".format(*(answer.preview for answer in self._dispute))
-            self.outcome = self.outcome.model_copy(
-                update={
-                    "verdict": verdict,
-                    "reason": "the two sides return different answers",
-                    "detail": detail,
-                }
-            )
+            self._call_wrong(*self._dispute)
 
     def close(self, outcome: Outcome) -> None:
         self.outcome, self.closed = outcome, True
 
     def _hear(self, base: Answer | None, head: Answer | None) -> None:
-        """A dispute lasts while the sides differ from each other and each agrees with itself."""
+        """A dispute lasts while the sides differ from each other and each keeps giving its own first answer."""
         if base is None or head is None or base.agrees(head):
             self._dispute = None
         elif self._dispute is None:
@@ -105,27 +96,14 @@ class CaseState:
         elif not (base.agrees(self._dispute[0]) and head.agrees(self._dispute[1])):
             self._dispute = None
 
-
-def without_ratio(base: Reading | Fault, head: Reading | Fault, own: Reading | Fault) -> Outcome:
-    """The verdict where a side gave no value. `own` is the base running its own benchmark code."""
-    before = next((side.value for side in (base, own) if isinstance(side, Reading)), None)
-    if isinstance(head, Reading):
-        assert isinstance(base, Fault)
-        reason = f"it {base.kind.value} on the base: {base.reason}"
-        return Outcome(verdict=Verdict.NEW, head=head.value, reason=reason)
-    if head.kind is FaultKind.ABSENT:
-        return Outcome(verdict=Verdict.REMOVED, reason="the head has no such case")
-    if head.kind is FaultKind.SKIP and isinstance(base, Fault):
-        return Outcome(verdict=Verdict.SKIPPED, reason=head.reason)
-    if isinstance(base, Reading) or isinstance(own, Reading):
-        reason = (
-            f"it ran on the base, and now skips: {head.reason}"
-            if head.kind is FaultKind.SKIP
-            else head.reason
-        )
-        return Outcome(verdict=Verdict.FAILED, base=before, reason=reason, detail=head.detail)
-    if own.kind in (FaultKind.ABSENT, FaultKind.SKIP):
-        return Outcome(verdict=Verdict.FAILED, reason=f"new and broken: {head.reason}", detail=head.detail)
-    return Outcome(
-        verdict=Verdict.SKIPPED, reason=f"already broken on the base: {head.reason}", detail=head.detail
-    )
+    def _call_wrong(self, base: Answer, head: Answer) -> None:
+        # A random answer can repeat itself a few times, so this takes as many pairs as any other alarm.
+        self.pairs_needed = self.rules.fewest_pairs - len(self.pairs)
+        self.closed, self.suspicion = self.pairs_needed <= 0, math.inf
+        found: dict[str, object] = {
+            "verdict": Verdict.WRONG if len(self.pairs) >= _FEWEST_FOR_WRONG else Verdict.INCONCLUSIVE,
+            "reason": "the two sides return different answers",
+            "detail": f"base: {base.preview}\nhead: {head.preview}",
+            "probably_slower": False,
+        }
+        self.outcome = self.outcome.model_copy(update=found)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 FEWEST = 4
 """The fewest values that give an interval. Three agree by luck too often."""
 
-# A case stops when its interval looks narrow, which favours lucky ones. 96% on paper leaves over 90% in fact.
+# A case stops as soon as its interval looks narrow, which favours intervals that are narrow by luck. So each is
+# drawn at 96%. This constant is tuned and not derived: the tests measure that it leaves at least 90% in fact.
 _NOMINAL_MISSES = 0.04
 # Precision of the normal prior on mean / SD. It decides how fast intervals narrow, never their coverage.
 _PRIOR = 0.15
@@ -73,7 +74,7 @@ def within_pair(values: Sequence[float]) -> Centre:
 
 
 def passes_sign_test(agreeing: int, pairs: int, alpha: float) -> bool:
-    """Whether so many pairs show one difference that two-state luck cannot explain it.
+    """Whether so many pairs show the same change that chance cannot explain it.
 
     A process may land in a fast or a slow state, and then a few pairs can agree closely by chance, which
     fools any test built on their spread. The chance that one pair has a fast base and a slow head is

@@ -1,6 +1,9 @@
-"""Which cases get another pair of processes. Time is passed in, so this has no clock."""
+"""Which cases get another pair of processes, and for how long. Time is passed in, so this has no clock."""
 
+import math
+import statistics
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from abreast.stats import estimates
 from abreast.stats.case_state import CaseState
@@ -8,84 +11,140 @@ from abreast.stats.case_state import CaseState
 SCREENING = estimates.FEWEST
 MOST_PAIRS = 40
 
-_SUSPECT = 0.75  # In thresholds. Below 1, so that a real change is not dropped for a few lucky pairs.
+_SUSPECT = 0.75  # In thresholds. It is below 1, so that a real change is not dropped for a few lucky pairs.
+_RESERVED = 0.5  # The share of the false-alarm allowance that goes to the cases that run changed code.
+
+
+@dataclass
+class Cost:
+    """How long one task's attempts have taken."""
+
+    attempts: list[float] = field(default_factory=list)
+    overran: bool = False
+    """Its last attempt was stopped, because it took more time than it was allowed."""
+
+    @property
+    def typical(self) -> float:
+        return statistics.median_low(self.attempts[-3:]) if self.attempts else 0.0
 
 
 class Schedule:
-    """Rounds of one pair for each open case, the suspects first.
+    """Rounds of one pair for each open case. Cases are named by their place in `states`.
 
-    With a budget, that is all the time there is. Without one, every case is screened, the cases still
-    open get time in proportion, and suspects are followed up beyond that.
+    Suspects and cases that run changed code go first, and cheap cases before costly ones. With a budget, a
+    round holds only as many cases as the time left can decide. Without one, every case is screened, the
+    cases still open get time in proportion, and suspects are followed up beyond that.
     """
 
-    def __init__(self, trials: Sequence[CaseState], budget: float | None) -> None:
-        self._trials = trials
-        self._budget = budget
+    def __init__(self, states: Sequence[CaseState], costs: Sequence[Cost], budget: float | None) -> None:
+        self._states, self._costs, self._budget = states, costs, budget
         self._deadline = budget
+        self._waiting = len(states)
 
-    def next_round(self, elapsed: float) -> list[CaseState]:
-        waiting = [trial for trial in self._open() if self.allows(trial, elapsed)]
-        if self._deadline is None and all(len(trial.samples) >= SCREENING for trial in waiting):
+    def next_round(self, elapsed: float) -> list[int]:
+        self._share_allowance()
+        waiting = [index for index in self._open() if self.allowance(index, elapsed)]
+        waiting = [index for index in waiting if not self._costs[index].overran] or waiting
+        self._waiting = len(waiting)
+        if self._deadline is None and all(len(self._states[i].pairs) >= SCREENING for i in waiting):
             self._deadline = _default_deadline(elapsed)
-        waiting.sort(key=lambda trial: -max(trial.suspicion, _SUSPECT))
-        if self._budget is not None and all(len(trial.samples) > 1 for trial in waiting):
-            suspects = [trial for trial in waiting if trial.suspicion >= _SUSPECT]
-            after_round = self._budget - elapsed - sum(map(_cost, waiting))
-            if suspects and after_round < sum(_cost(trial) * _to_confirm(trial) for trial in suspects):
-                return _worst(suspects, self._budget - elapsed)
-        return waiting
+        if unseen := [index for index in waiting if not self._costs[index].attempts]:
+            return self._spread(unseen)
+        needs = self.seconds_needed(elapsed)
+        waiting.sort(key=lambda index: (self._rank(index), needs[index]))
+        if self._budget is None:
+            return waiting
+        # One case that is decided is worth more than several that are left open.
+        chosen, left = list[int](), self._budget - elapsed
+        for index in waiting:
+            left -= needs[index]
+            if left < 0 and len(chosen) > 1:
+                break
+            chosen.append(index)
+        return chosen
 
-    def allows(self, trial: CaseState, elapsed: float) -> bool:
+    def allowance(self, index: int, elapsed: float) -> float:
+        """The seconds that this case's next pair may take. Zero if it should not start."""
+        state, cost = self._states[index], self._costs[index]
         if self._budget is not None:
-            return elapsed + _cost(trial) <= self._budget
+            left = self._budget - elapsed
+            if left <= 0 or left < cost.typical:
+                return 0.0
+            # A case that hangs must not starve the others. It is tried again when they are done.
+            share = max(self._budget / SCREENING, left / max(1, self._waiting), 4 * cost.typical)
+            return left if cost.overran else min(left, share)
         if self._deadline is None or elapsed < self._deadline:
-            return True
-        return (
-            trial.suspicion >= _SUSPECT or trial.suspicion <= -1
-        ) and elapsed < 2 * self._deadline + 2 * _cost(trial) * trial.rules.fewest_pairs
+            return math.inf
+        follow_up = 2 * self._deadline + 2 * cost.typical * state.rules.fewest_pairs
+        moved = state.suspicion >= _SUSPECT or state.suspicion <= -1
+        return math.inf if moved and elapsed < follow_up else 0.0
+
+    def seconds_needed(self, elapsed: float) -> list[float]:
+        """For each case, an estimate of the run's time that it would take to decide it."""
+        typical = [cost.typical for cost in self._costs if cost.attempts and not cost.overran]
+        unknown, scale = statistics.fmean(typical or [elapsed]), self.scale(elapsed)
+        return [
+            0.0 if state.closed else state.pairs_needed * (cost.typical or unknown) * scale
+            for state, cost in zip(self._states, self._costs, strict=True)
+        ]
+
+    def scale(self, elapsed: float) -> float:
+        """The run's seconds for each second of a pair. Imports add to that, and pairs that run at once divide it."""
+        spent = sum(sum(cost.attempts) for cost in self._costs)
+        return elapsed / spent if spent else 1.0
 
     def time_left(self, elapsed: float) -> float | None:
         """An estimate, for the progress bar."""
-        measured = [_cost(trial) for trial in self._trials if trial.samples]
-        if not measured:
-            return None
-        typical = sum(measured) / len(measured)
-        left = sum((_cost(t) or typical) * max(SCREENING + 3 - len(t.samples), 4) for t in self._open())
+        if not any(cost.attempts for cost in self._costs):
+            return None if self._budget is None else self._budget - elapsed
+        needs = self.seconds_needed(elapsed)
+        left = sum(needs[index] for index in self._open())
         return (
             left
             if self._deadline is None or elapsed > self._deadline
             else min(left, self._deadline - elapsed)
         )
 
-    def _open(self) -> list[CaseState]:
+    def _open(self) -> list[int]:
         return [
-            trial for trial in self._trials if not trial.closed and len(trial.samples) < self._most(trial)
+            index
+            for index, state in enumerate(self._states)
+            if not state.closed and len(state.pairs) < self._most(state)
         ]
 
-    def _most(self, trial: CaseState) -> int:
+    def _most(self, state: CaseState) -> int:
         """A noisy case that looks worse is worth all the time there is."""
-        return MOST_PAIRS if self._budget is None and trial.suspicion < 1 else 10 * MOST_PAIRS
+        return MOST_PAIRS if self._budget is None and state.suspicion < 1 else 10 * MOST_PAIRS
+
+    def _rank(self, index: int) -> int:
+        state = self._states[index]
+        if state.outcome.probably_slower or state.suspicion == math.inf:
+            return 0 if state.changed_functions != [] else 1
+        return 1 if state.changed_functions else 2 if state.suspicion >= _SUSPECT else 3
+
+    def _spread(self, indices: list[int]) -> list[int]:
+        """Every benchmark's first case, then every one's second, so that a short budget sees some of each."""
+        seen: dict[str, int] = {}
+        places = {}
+        for index in indices:
+            benchmark = self._states[index].name.partition("(")[0]
+            places[index] = seen[benchmark] = seen.get(benchmark, -1) + 1
+        return sorted(indices, key=places.__getitem__)
+
+    def _share_allowance(self) -> None:
+        """Cases that run changed code get more of the false-alarm allowance, so they need fewer pairs.
+
+        What a case runs does not depend on its timings, so the total for the run stays the same. A case that
+        has not been traced counts as running changed code, so the shares never add up to more than the whole.
+        """
+        reaching = sum(state.changed_functions != [] for state in self._states)
+        for state in self._states:
+            extra = len(self._states) / reaching * (state.changed_functions != []) if reaching else 1.0
+            share = 1 - _RESERVED + _RESERVED * extra
+            if share != state.rules.share:
+                state.rules = replace(state.rules, share=share)
 
 
 def _default_deadline(screening: float) -> float:
     """Four times the screening, while that stays between ten seconds and about two minutes."""
     return max(10.0, min(4 * screening, 130.0), 1.4 * screening)
-
-
-def _cost(trial: CaseState) -> float:
-    return trial.seconds / len(trial.samples) if trial.samples else 0.0
-
-
-def _to_confirm(trial: CaseState) -> int:
-    return max(trial.rules.fewest_pairs - len(trial.samples), 3)
-
-
-def _worst(suspects: Sequence[CaseState], seconds: float) -> list[CaseState]:
-    """As many suspects as the time can confirm: one settled is worth more than several left open."""
-    chosen: list[CaseState] = []
-    for trial in suspects:
-        seconds -= _cost(trial) * _to_confirm(trial)
-        if chosen and seconds < 0:
-            break
-        chosen.append(trial)
-    return chosen

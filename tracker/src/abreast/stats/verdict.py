@@ -11,8 +11,11 @@ from abreast.model import Benchmark, Outcome, Verdict
 from abreast.stats import estimates
 
 FALSE_ALARMS = 0.01
-"""The share of whole runs of identical code that may have any false `slower`."""
+"""The share of whole runs that may have any false `slower`."""
 
+_LEVEL = 0.9
+_FAR_WORSE = 0.1
+_MOST_NEEDED = 30
 _PEAK_RESOLUTION = 1 << 20  # The kernel counts resident pages in batches, and allocators grow in steps.
 
 
@@ -32,10 +35,12 @@ class Rules:
     cases: int
     """How many cases share the false-alarm allowance: those of all shards."""
     false_alarms: float = FALSE_ALARMS
+    share: float = 1.0
+    """This case's part of the allowance, where 1 is an equal part."""
 
     @property
     def alpha(self) -> float:
-        return self.false_alarms / self.cases
+        return self.false_alarms * self.share / self.cases
 
     @property
     def fewest_pairs(self) -> int:
@@ -48,6 +53,8 @@ class Judgement:
     outcome: Outcome
     suspicion: float
     """The estimated change for the worse, in thresholds."""
+    pairs_needed: int
+    """An estimate of how many more pairs would decide it."""
 
 
 def judge(samples: Sequence[Sample], benchmark: Benchmark, rules: Rules) -> Judgement:
@@ -64,32 +71,39 @@ def judge(samples: Sequence[Sample], benchmark: Benchmark, rules: Rules) -> Judg
     found = estimates.across_pairs(changes)
     limit = math.log1p(rules.threshold)
     size, worse = abs(found.mean), -found.mean if benchmark.higher_is_better else found.mean
-    margin = found.margin
-    verdict, reason = Verdict.INCONCLUSIVE, ""
+    margin, level = found.margin, _LEVEL
+    if benchmark.type not in ("time", "peakmemory") and len(samples) > 1 and len(set(samples)) == 1:
+        margin = 0.0  # A value that new processes repeat exactly, such as a count, has no noise to wait out.
+    verdict, unconfirmed = Verdict.INCONCLUSIVE, False
     if size + margin <= limit:
         verdict = Verdict.UNCHANGED
     elif size > max(limit, margin):
-        run_wide = found.sequential_margin(
-            2 * rules.alpha
-        )  # Only one of its two ends can raise a false `slower`.
+        # Only one of the interval's two ends can raise a false `slower`, so each end gets the whole allowance.
+        run_wide = found.sequential_margin(2 * rules.alpha)
         agreeing = sum(change / found.mean > 0.5 for change in changes)
         if size > run_wide and estimates.passes_sign_test(agreeing, len(changes), rules.alpha):
             verdict = Verdict.SLOWER if worse > 0 else Verdict.FASTER
-            margin = min(run_wide, found.sequential_margin(0.1))  # It stopped at a look that flattered it.
+            # Sampling stops when the change looks sure, so this interval must hold at every look.
+            margin = min(run_wide, found.sequential_margin(1 - _LEVEL))
         else:
-            margin, reason = max(run_wide, size) if run_wide < math.inf else math.inf, "not confirmed"
+            margin, level, unconfirmed = max(run_wide, size), 1 - 2 * rules.alpha, True
 
     ratio = low = high = None
     if by_ratio:
         ratio = math.exp(found.mean)
         if size + margin < 700:  # Beyond this, exp overflows.
             low, high = math.exp(found.mean - margin), math.exp(found.mean + margin)
-        if benchmark.type == "time":
-            head = (
-                base * ratio
-            )  # Two medians would carry the machine's drift, and could contradict the ratio.
+        if (
+            benchmark.type == "time"
+        ):  # Two medians would carry the machine's drift, and could contradict the ratio.
+            head = base * ratio
+    reason, probably_slower = "", False
     if verdict is Verdict.INCONCLUSIVE:
-        reason = _ruled_out(low, high, len(samples), suspect=bool(reason) and worse > 0)
+        least = min(-change if benchmark.higher_is_better else change for change in changes)
+        probably_slower = least > max(math.log1p(_FAR_WORSE), 2 * limit) or worse - found.margin > limit
+        reason = _undecided(
+            low, high, len(samples), looks_worse=probably_slower or (unconfirmed and worse > 0)
+        )
     elif not by_ratio:
         reason = "judged by difference, as its values are not all above zero"
     elif benchmark.type == "peakmemory" and set(samples) == {_EQUAL} and base != head:
@@ -103,8 +117,21 @@ def judge(samples: Sequence[Sample], benchmark: Benchmark, rules: Rules) -> Judg
         head=head,
         pairs=len(samples),
         reason=reason,
+        standard_error=found.error if by_ratio and math.isfinite(found.error) else None,
+        level=None if low is None else level,
+        probably_slower=probably_slower,
     )
-    return Judgement(outcome, worse / limit)
+    return Judgement(outcome, worse / limit, _pairs_needed(found, len(samples), limit, rules))
+
+
+def _pairs_needed(found: estimates.Centre, pairs: int, limit: float, rules: Rules) -> int:
+    """A margin shrinks with the root of the number of pairs, and has to fit the room that the estimate leaves."""
+    size = abs(found.mean)
+    fewest = rules.fewest_pairs if size > limit else estimates.FEWEST
+    if pairs < estimates.FEWEST:
+        return fewest + 1 - pairs
+    margin, room = (2 * found.margin, size) if size > limit else (found.margin, max(limit - size, limit / 4))
+    return round(min(max(pairs * (margin / room) ** 2 - pairs, fewest - pairs, 2), _MOST_NEEDED))
 
 
 def _resolved(sample: Sample) -> Sample:
@@ -113,8 +140,9 @@ def _resolved(sample: Sample) -> Sample:
     return Sample(*(max(value, _PEAK_RESOLUTION / 4) for value in sample))
 
 
-def _ruled_out(low: float | None, high: float | None, pairs: int, suspect: bool) -> str:
-    start = "looks worse, but is not confirmed: " if suspect else ""
+def _undecided(low: float | None, high: float | None, pairs: int, looks_worse: bool) -> str:
+    start = "it looks worse, but that is not confirmed: " if looks_worse else ""
+    count = f"{pairs} pair{'s' * (pairs != 1)}"
     if low is None or high is None:
-        return f"{start}nothing is ruled out after {pairs} pair{'s' * (pairs != 1)}"
-    return f"{start}{pairs} pairs rule out changes below {low - 1:+.1%} and above {high - 1:+.1%}"
+        return f"{start}too few measurements to tell ({count})"
+    return f"{start}after {count}, the change could be anywhere from {low - 1:+.1%} to {high - 1:+.1%}"

@@ -11,12 +11,17 @@ import threading
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
+from . import layout, usage
 from .server import ForeignImportError
+from .subject import Adapter
 
 _own: dict[str, Any] = {}
+_environ: dict[str, str] = {}
+loaded = False
+"""Whether this process, or the one that it was forked from, has imported its cases."""
 
 
 class _Finder:
@@ -36,9 +41,10 @@ class _Finder:
         return spec if spec and spec.origin else None  # A namespace package has portions elsewhere too.
 
 
-def preload(packages: list[str], environ: dict[str, str], project: list[str]) -> str | None:
+def preload(adapter: str, packages: list[str], environ: dict[str, str], project: list[str]) -> str | None:
     """Import libraries for both sides to share. Returns the first that cannot be shared, if any."""
     importlib.import_module(".running", __package__)
+    _own["adapter"] = importlib.import_module(f"..{adapter}", __package__)
     watch = _Finder(project, None)
     sys.meta_path.insert(0, watch)
     before = {key: os.environ.get(key) for key in environ}
@@ -57,15 +63,22 @@ def preload(packages: list[str], environ: dict[str, str], project: list[str]) ->
         else:
             os.environ[key] = value
     gc.freeze()  # A collection would make each worker copy every page of the libraries' objects.
+    layout.fill_holes()
     return None
 
 
 def activate(
-    folder: str, python: str, packages: str, project: list[str], suite: str, environ: dict[str, str], cwd: str
+    folder: str,
+    python: str,
+    packages: str,
+    project: list[str],
+    suite: str,
+    environ: dict[str, str],
+    cwd: str,
+    seed: int,
 ) -> None:
     """Become what the build's own interpreter would be."""
-    from asv_runner._aux import update_sys_path
-
+    layout.shift(seed)
     os.chdir(cwd)
     os.environ.update(environ)
     sys.executable = python
@@ -81,13 +94,56 @@ def activate(
     sys.path[:] = [*shared[:first], *own, *shared[first:]]
     project = [name for name in project if name != Path(suite).name]
     sys.meta_path.insert(0, _Finder(project, own))
-    update_sys_path(suite)
+    adapter().add_suite(suite)
     _own.update(folder=folder, project=project)
     # In a new process these would be seeded afresh. Left alone, unseeded results would look repeatable.
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()
     if "torch" in sys.modules:
         sys.modules["torch"].default_generator.seed()
+
+
+def load(addresses: list[Any]) -> bool:
+    """Import these cases ahead of the workers. Returns whether forking is still safe."""
+    global loaded
+    adapter().load(addresses)
+    verify()
+    layout.fill_holes()
+    loaded = True
+    return usage.thread_count() == 1
+
+
+def watch_environ() -> None:
+    """Note the variables that the suite or the project sets on import."""
+    putenv = os.putenv
+
+    def noting(key: Any, value: Any) -> None:
+        frame: FrameType | None = sys._getframe(1)
+        while frame and frame.f_globals.get("__name__") in ("os", "collections.abc", "_collections_abc"):
+            frame = frame.f_back
+        if frame and not _is_third_party(frame.f_code.co_filename):
+            _environ[os.fsdecode(key)] = os.fsdecode(value)
+        putenv(key, value)
+
+    os.putenv = noting
+
+
+def shareable() -> dict[str, Any]:
+    """The third-party packages imported so far, and the variables to set before importing them."""
+    files = {
+        name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())
+    }
+    public = [name for name in files if "." not in name and not name.startswith("_")]
+    return {"packages": [name for name in public if _is_third_party(str(files[name]))], "environ": _environ}
+
+
+def _is_third_party(file: str) -> bool:
+    return "-packages/" in file and not file.startswith(own_folder())
+
+
+def adapter() -> Adapter:
+    found: Adapter = _own["adapter"]
+    return found
 
 
 def own_folder() -> str:
@@ -99,8 +155,3 @@ def verify() -> None:
         file = getattr(sys.modules.get(name), "__file__", None)
         if file and not Path(file).resolve().is_relative_to(own_folder()):
             raise ForeignImportError(f"{name!r} was imported from {file}")
-
-
-def thread_count() -> int:
-    tasks = Path("/proc/self/task")
-    return len(list(tasks.iterdir())) if tasks.exists() else threading.active_count()

@@ -22,9 +22,9 @@ _FEW = 8
 _LONG_TEXT = 256  # Shorter strings are mostly names and paths.
 
 
-def reachable(benchmark: Any, arguments: tuple[Any, ...]) -> dict[str, Any]:
-    """Its attributes, its arguments and the globals that it names, followed through public attributes."""
-    function, found = benchmark.func, dict[str, Any]()
+def reachable(function: Any, arguments: tuple[Any, ...]) -> dict[str, Any]:
+    """A benchmark's attributes, arguments and the globals that it names, followed through public attributes."""
+    found: dict[str, Any] = {}
     suite = function.__module__.partition(".")[0]
     seen: set[int] = set()
 

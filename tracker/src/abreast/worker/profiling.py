@@ -18,7 +18,7 @@ from .line_clock import LineClock
 
 def _calls(number: int, profiler: Callable[[], Any]) -> None:
     subject = running.subject
-    function, arguments = subject.benchmark.func, subject.arguments
+    function, arguments = subject.function, subject.arguments
     for _ in range(number):
         with subject.prepared():
             collecting = gc.isenabled()

@@ -1,4 +1,4 @@
-"""Runs one case in this process, with asv's meaning of each hook."""
+"""Calls and times the case that this process was started for. Each public function answers one request."""
 
 from __future__ import annotations
 
@@ -7,193 +7,166 @@ import itertools
 import math
 import numbers
 import os
-import pickle
-import resource
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from asv_runner.benchmarks.mark import SkipNotImplemented
-from asv_runner.benchmarks.peakmem import PeakMemBenchmark
-from asv_runner.benchmarks.time import TimeBenchmark
-from asv_runner.benchmarks.timeraw import TimerawBenchmark
-
-from . import discovery, imports, memory, steady
+from . import imports, layout, memory, reuse, server, tracing, usage
 from .fingerprint import fingerprint
+from .subject import Skip, Subject
 
-_CACHE = Path("cache.pickle")
 _WARM_UP = 0.002
-
-
-class Subject:
-    """The case that this process was started for."""
-
-    def __init__(self, address: list[Any], index: int) -> None:
-        self.benchmark = benchmark = discovery.find(*address)
-        benchmark.set_param_idx(index)
-        self.arguments = tuple(benchmark._current_params)
-        if self.arguments in benchmark._skip_tuples:
-            raise SkipNotImplemented("the benchmark skips these parameters")
-        cache = pickle.loads(_CACHE.read_bytes()) if benchmark.setup_cache_key else None
-        if cache is not None:
-            self.arguments = (cache, *self.arguments)
-        self.timed = isinstance(benchmark, TimeBenchmark)
-        self.raw = isinstance(benchmark, TimerawBenchmark)
-        self.setup_once = bool(discovery.attribute(benchmark, "setup_once"))
-        # asv then times the first call of each process, and no other.
-        self.one_shot = self.timed and (benchmark.number, benchmark.repeat, benchmark.warmup_time) == (
-            1,
-            1,
-            0,
-        )
-        self.ready = self.alone = False
-
-    def set_up(self) -> None:
-        if self.ready:
-            return
-        try:
-            for setup in self.benchmark._setups:
-                setup(*self.arguments)
-        except NotImplementedError as error:
-            raise SkipNotImplemented(str(error) or "setup raised NotImplementedError") from None
-        self.ready = True
-
-    def tear_down(self) -> None:
-        if self.ready:
-            self.ready = False
-            for teardown in self.benchmark._teardowns:
-                teardown(*self.arguments)
-
-    @contextmanager
-    def prepared(self) -> Iterator[None]:
-        """Teardown follows each call at once, so no file or port is held while the other side has its turn."""
-        self.set_up()
-        try:
-            yield
-        finally:
-            if not self.setup_once:
-                self.tear_down()
-
-    def call(self) -> Any:
-        return self.benchmark.func(*self.arguments)
-
-    def time(self, number: int) -> float:
-        """The mean time of `number` calls."""
-        function, arguments = self.benchmark.func, self.arguments
-        if self.raw:
-            with self.prepared():
-                self.benchmark._load_vars()
-                loops = self.benchmark.number or 1
-                return float(self.benchmark._get_timer(*arguments).timeit(loops) / loops)
-        waits, timer = steady.waits(), self.benchmark.timer
-        looped = self.setup_once or not (self.benchmark._setups or self.benchmark._teardowns)
-        elapsed = running = 0.0
-        for calls in [number] if looped else [1] * number:
-            with self.prepared():
-                loop, collecting = itertools.repeat(None, calls), gc.isenabled()
-                gc.disable()
-                cpu = time.thread_time()
-                start = timer()
-                for _ in loop:
-                    function(*arguments)
-                taken = timer() - start
-                running += min(taken, time.thread_time() - cpu)
-                elapsed += taken
-                if collecting:
-                    gc.enable()
-        # A lone thread that never waited was off its core only because the machine ran something else.
-        return (running if self.alone and steady.waits() == waits else elapsed) / number
-
-    def value(self) -> float:
-        """What a benchmark that is not timed reports."""
-        with self.prepared():
-            if isinstance(self.benchmark, PeakMemBenchmark):
-                return memory.growth(self.call)
-            value = self.benchmark.run(*self.arguments)
-        if isinstance(value, dict) and "samples" in value:
-            value = sorted(value["samples"])[len(value["samples"]) // 2]
-        if value is None or not math.isfinite(value):
-            raise SkipNotImplemented(f"its value is {value}")
-        return float(value)
-
+_SLOW_CALL = 0.02
 
 subject: Subject
+_calls = 0
+_first_call: dict[str, float] = {}
 
 
-def setup_cache(address: list[Any], cwd: str) -> None:
+class Timing(NamedTuple):
+    """The total time of some calls."""
+
+    wall: float
+    running: float | None
+    """The same without the time that the machine gave to other processes. None if a call ever waited."""
+
+
+def prepare(address: Any, cwd: str) -> None:
     os.chdir(cwd)
-    _CACHE.write_bytes(pickle.dumps(discovery.find(*address).do_setup_cache()))
+    imports.adapter().prepare(address)
 
 
-def choose(address: list[Any], index: int, cwd: str, seed: int) -> None:
-    global subject
+def open_case(address: Any, index: int, cwd: str, seed: int) -> None:
+    """Answered twice: when the case is ready, and again after `finish`, when the suite has ended the case."""
+
+    def serve(found: Subject) -> None:
+        global subject
+        subject = found
+        layout.fix_thresholds(keep=found.kind != "peak")
+        layout.shift(seed)
+        server.current.serve_until("finish")
+        subject.release()
+
     os.chdir(cwd)
-    steady.shift_heap(seed)
-    subject = Subject(address, index)
-    steady.fix_allocator(keep=not isinstance(subject.benchmark, PeakMemBenchmark))
+    if not imports.loaded:
+        imports.load([address])
+    imports.adapter().run(address, index, serve)
 
 
-def first_call(answer: bool) -> dict[str, Any]:
+def first_call(answer: bool, trace: bool) -> dict[str, Any]:
     """For a case that is not timed, this is the only call, as it is in asv."""
-    benchmark = subject.benchmark
-    facts: dict[str, Any] = {"holds_resources": bool(benchmark._teardowns)}
-    if not subject.timed:
-        facts["value"] = subject.value()
-    elif subject.one_shot:
-        facts["value"] = subject.time(1)
-    elif not subject.raw:
+    facts: dict[str, Any] = {}
+    began, elsewhere = time.perf_counter(), usage.time_elsewhere()
+    subject.make_ready()
+    facts["setup"] = time.perf_counter() - began
+    if subject.kind in ("peak", "value"):
+        facts["value"] = value()
+    elif subject.most_calls == 1:
+        facts["timing"] = _time(1)
+    elif subject.kind == "time":
         with subject.prepared():
-            result = subject.call()
-            benchmark._load_vars()
-            if answer and discovery.attribute(benchmark, "check_result", True):
+            if trace:
+                result, counts = tracing.traced(subject.call)
+                facts["trace"] = tracing.own_code(counts)
+            else:
+                facts["first"], result = _time_calls(1, keep=True)
+            _count(1)
+            if answer and subject.check_result:
                 with suppress(Exception):  # A value that cannot be read is not the benchmark's failure.
                     facts["answer"] = fingerprint(result, imports.own_folder())
+    facts["call"] = time.perf_counter() - began - subject.setup_seconds
+    _first_call.update(seconds=time.perf_counter() - began, elsewhere=usage.time_elsewhere() - elsewhere)
     imports.verify()
-    for name in ("flops", "bytes"):
-        work = discovery.attribute(benchmark, name)
+    for name, work in zip(("flops", "bytes"), subject.work()):
         facts[name] = float(work) if isinstance(work, numbers.Real) and 0 < float(work) < math.inf else None
+    facts["repeats_setup"] = subject.kind == "time" and subject.has_setup and not subject.setup_once
     return facts
 
 
-def warm_up() -> dict[str, Any]:
-    """Says how to time the calls that follow."""
-    if not subject.timed or subject.one_shot:
-        return {"threads": imports.thread_count()}
-    before, calls, pace, start = _time_elsewhere(), 0, math.inf, time.perf_counter()
-    while True:
-        began = time.perf_counter()
-        number = max(1, calls // 2)
-        subject.time(number)
-        calls += number
-        now = time.perf_counter()
-        pace = min(pace, (now - began) / number)
-        if now - start >= max(_WARM_UP, subject.benchmark.warmup_time):
-            break
-    parallel = _time_elsewhere() - before > 0.05 * (now - start)
-    threads = imports.thread_count()
-    by_the_wall = not subject.raw and subject.benchmark.timer is time.perf_counter
-    subject.alone = by_the_wall and threads == 1 and not parallel and steady.cpu_clock_is_fine()
-    return {"pace": pace, "parallel": parallel, "threads": threads, "core": _current_core()}
+def setup_is_reusable() -> bool:
+    return not subject.has_teardown and subject.most_calls is None and reuse.is_safe(subject)
 
 
-def block(number: int, lead_in: bool) -> float:
-    if lead_in:
-        subject.time(1)  # The other side's turn has emptied the caches.
-    return subject.time(number)
+def warm_up(reuse_setup: bool, known_pace: float) -> dict[str, Any]:
+    """Says how to time the calls that follow. `known_pace` is what earlier processes took for one call."""
+    subject.setup_once |= reuse_setup
+    pace, seconds, elsewhere = _first_call["seconds"], _first_call["seconds"], _first_call["elsewhere"]
+    warmed_by_first_call = min(known_pace, seconds) >= max(_SLOW_CALL, subject.warm_up_time)
+    if subject.kind in ("time", "self-timed") and subject.most_calls is None and not warmed_by_first_call:
+        before, start, pace = usage.time_elsewhere(), time.perf_counter(), math.inf
+        while True:
+            began, number = time.perf_counter(), max(1, _calls // 2)
+            _time(number)
+            now = time.perf_counter()
+            pace, seconds = min(pace, (now - began) / number), now - start
+            if seconds >= max(_WARM_UP, subject.warm_up_time):
+                break
+        elsewhere = usage.time_elsewhere() - before
+    threads = usage.thread_count()
+    parallel = elsewhere > 0.05 * seconds + 1e-4
+    by_the_wall = subject.kind == "time" and subject.timer is time.perf_counter
+    return {
+        "pace": pace,
+        "calls": _calls,
+        "calls_left": subject.most_calls and subject.most_calls - _calls,
+        "threads": threads,
+        "parallel": parallel,
+        "gpu": threads > 1 and usage.gpu_is_open(),
+        "memory": usage.peak_bytes(),
+        "core": usage.current_core(),
+        # A lone thread that never waits is off its core only because the machine runs something else.
+        "cpu_clock": by_the_wall and threads == 1 and not parallel and usage.cpu_clock_is_fine(),
+        "setup_seconds": subject.setup_seconds,
+    }
 
 
-def finish() -> None:
-    subject.tear_down()
+def block(number: int, lead_in: bool) -> list[Any]:
+    """The timings of an optional lead-in call, which refills the caches, and of `number` calls."""
+    before = subject.setup_seconds
+    lead = _time(1) if lead_in else Timing(0.0, 0.0)
+    return [lead, _time(number), subject.setup_seconds - before]
 
 
-def _time_elsewhere() -> float:
-    """The CPU time of other threads and of child processes."""
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() - time.thread_time() + children.ru_utime + children.ru_stime
+def value() -> float:
+    """What a case that the worker does not time reports."""
+    with subject.prepared():
+        found = memory.growth(subject.call) if subject.kind == "peak" else subject.value()
+    if found is None or not math.isfinite(found):
+        raise Skip(f"its value is {found}")
+    return float(found)
 
 
-def _current_core() -> int | None:
-    stat = Path("/proc/thread-self/stat")
-    return int(stat.read_bytes().rpartition(b")")[2].split()[36]) if stat.exists() else None
+def _count(number: int) -> None:
+    global _calls
+    _calls += number
+
+
+def _time(number: int) -> Timing:
+    _count(number)
+    if subject.kind == "self-timed":
+        return Timing(sum(value() for _ in range(number)), None)
+    looped = subject.setup_once or not (subject.has_setup or subject.has_teardown)
+    timings = []
+    for calls in [number] if looped else [1] * number:
+        with subject.prepared():
+            timings.append(_time_calls(calls)[0])
+    running = [timing.running for timing in timings if timing.running is not None]
+    return Timing(sum(t.wall for t in timings), sum(running) if len(running) == len(timings) else None)
+
+
+def _time_calls(number: int, keep: bool = False) -> tuple[Timing, Any]:
+    """With `keep`, also the last call's result."""
+    function, arguments, timer = subject.function, subject.arguments, subject.timer
+    loop, collecting, result = itertools.repeat(None, number - keep), gc.isenabled(), None
+    gc.disable()
+    waits, cpu = usage.waits(), time.thread_time()
+    start = timer()
+    for _ in loop:
+        function(*arguments)
+    if keep:
+        result = function(*arguments)
+    taken = timer() - start
+    running = min(taken, time.thread_time() - cpu) if usage.waits() == waits else None
+    if collecting:
+        gc.enable()
+    return Timing(taken, running), result

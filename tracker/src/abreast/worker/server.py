@@ -15,7 +15,7 @@ from multiprocessing.reduction import recv_handle
 from typing import Any
 
 _LONGEST_LOG = 1 << 20
-_TROUBLES = {"SkipNotImplemented": "skip", "ForeignImportError": "foreign"}
+_FAULTS = {"Skip": "skip", "SkipNotImplemented": "skip", "ForeignImportError": "foreign"}
 
 
 class ForeignImportError(BaseException):
@@ -24,6 +24,8 @@ class ForeignImportError(BaseException):
 
 class Server:
     def __init__(self, handle: int) -> None:
+        global current
+        current = self
         self.connection = Connection(handle)
         self.forking = False
         os.set_inheritable(handle, False)
@@ -35,12 +37,22 @@ class Server:
         if not self.forking:
             self.connection.close()
 
-    def serve(self) -> None:
+    def serve_until(self, last: str) -> None:
+        """Answer the request in progress, then serve others until one is named `last`.
+
+        The reply to that one is whatever the request in progress goes on to return or raise.
+        """
+        self.connection.send_bytes(b'{"value": null}')
+        self.serve(last)
+
+    def serve(self, last: str | None = None) -> None:
         while True:
             try:
                 name, arguments = json.loads(self.connection.recv_bytes())
             except (EOFError, OSError):
                 os._exit(0)
+            if name == last:
+                return
             reply = self._answer(name, arguments)
             if self.connection.closed:  # The benchmark forked, and this is its child.
                 os._exit(0)
@@ -51,7 +63,7 @@ class Server:
             self.connection.send_bytes(json.dumps(reply).encode())
 
     def _answer(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        """A request names a method of this class, or `module.function` in this package."""
+        """A request names a method of this class, or `module.function` in this package. A leading dot goes up one."""
         module, _, function = name.rpartition(".")
         try:
             owner = _module(module) if module else self
@@ -59,10 +71,10 @@ class Server:
         except BaseException as error:
             frames = [f for f in traceback.extract_tb(error.__traceback__) if _is_users(f.filename)]
             last = traceback.format_exception_only(type(error), error)
-            trouble = _TROUBLES.get(type(error).__name__, "error")
+            kind = _FAULTS.get(type(error).__name__, "error")
             return {
-                "trouble": trouble,
-                "reason": str(error) if trouble == "skip" else f"{type(error).__name__}: {error}",
+                "fault": kind,
+                "reason": str(error) if kind == "skip" else f"{type(error).__name__}: {error}",
                 "detail": "".join(
                     ["Traceback (most recent call last):\n", *traceback.format_list(frames), *last]
                 ),
@@ -91,10 +103,14 @@ class Server:
         return [os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in pids]
 
 
+current: Server
+
+
 @functools.cache
 def _module(name: str) -> object:
     return importlib.import_module(f".{name}", __package__)
 
 
 def _is_users(filename: str) -> bool:
-    return not any(part in filename for part in (__file__.rpartition("/")[0], "/asv_runner/", "importlib"))
+    tracker = __file__.rpartition("/worker/")[0] + "/"
+    return not any(part in filename for part in (tracker, "/asv_runner/", "importlib", "/cProfile.py"))

@@ -1,4 +1,4 @@
-"""Watches one case as it runs. It reports what it saw, and the tracker judges that."""
+"""Watches one case as it runs, for `abreast check`. It reports what it saw, and the tracker judges that."""
 
 from __future__ import annotations
 
@@ -12,10 +12,9 @@ import sys
 import time
 from typing import Any
 
-from asv_runner.benchmarks.peakmem import PeakMemBenchmark
-
-from . import discovery, imports, inputs, running, threads
+from . import imports, inputs, running, threads
 from .fingerprint import fingerprint
+from .subject import Subject
 
 _MOST_CALLS = 200
 _ENOUGH_TIME = 0.01
@@ -30,15 +29,15 @@ def first_call() -> dict[str, Any]:
     subject, seen = running.subject, dict[str, Any]()
     generators = _random_states()
     with threads.counting() as started:
-        if subject.raw:
-            subject.time(1)
-        elif subject.timed or isinstance(subject.benchmark, PeakMemBenchmark):
+        if subject.kind == "self-timed":
+            running.value()
+        elif subject.kind in ("time", "peak"):
             _watch = _Watch(subject)
             seen = _watch.first_call()
         else:
-            subject.set_up()
-            seen["inputs"] = _comparable(inputs.reachable(subject.benchmark, subject.arguments), {})
-            subject.value()
+            subject.make_ready()
+            seen["inputs"] = _comparable(inputs.reachable(subject.function, subject.arguments), {})
+            running.value()
     imports.verify()
     seen["draws"] = {
         name: state for name, state in _random_states().items() if generators.get(name, state) != state
@@ -49,14 +48,11 @@ def first_call() -> dict[str, Any]:
 
 
 def later_calls() -> dict[str, Any]:
-    subject = running.subject
-    seen = _watch.later_calls() if subject.timed and not subject.raw else {}
-    subject.tear_down()
-    return seen
+    return _watch.later_calls() if running.subject.kind == "time" else {}
 
 
 class _Watch:
-    def __init__(self, subject: running.Subject) -> None:
+    def __init__(self, subject: Subject) -> None:
         self.subject = subject
         self.pending = False
 
@@ -70,7 +66,7 @@ class _Watch:
             self.rebound = {name for name, value in self.data.items() if data.get(name) is not value}
             # Taken after the call, so that an output buffer no longer holds what `empty` left in it.
             seen: dict[str, Any] = {"inputs": _comparable(self.data, self.after)}
-            if discovery.attribute(self.subject.benchmark, "check_result", True):
+            if self.subject.check_result:
                 seen["answer"] = fingerprint(self.result, imports.own_folder())
         if _is_lazy(self.result):
             seen["lazy"] = type(self.result).__name__
@@ -99,10 +95,10 @@ class _Watch:
         }
 
     def _reachable(self) -> dict[str, Any]:
-        return inputs.reachable(self.subject.benchmark, self.subject.arguments)
+        return inputs.reachable(self.subject.function, self.subject.arguments)
 
     def _call(self) -> tuple[Any, float]:
-        function, arguments = self.subject.benchmark.func, self.subject.arguments
+        function, arguments = self.subject.function, self.subject.arguments
         cuda = _cuda()
         if cuda:
             cuda.synchronize()
@@ -110,7 +106,7 @@ class _Watch:
         result = function(*arguments)
         seconds = time.perf_counter() - start
         if cuda := _cuda():
-            discovery.attribute(self.subject.benchmark, "timer", time.perf_counter)()  # It may synchronise.
+            self.subject.timer()  # It may synchronise.
             self.pending |= not cuda.current_stream().query()
         return result, seconds
 

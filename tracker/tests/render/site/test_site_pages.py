@@ -18,8 +18,8 @@ from site_history import CONV, POOL, RELU, SLOWED, contents, publish, small, tex
 from typer.testing import CliRunner
 
 from abreast import case_names
+from abreast.cli.application import application
 from abreast.cli.history import load_history
-from abreast.cli.main import application
 from abreast.model import Benchmark, Outcome, Verdict
 from abreast.render.health import health
 from abreast.render.history_text import history_text

@@ -13,11 +13,12 @@ from abreast.commands.bisect.model import Bisection, Culprit, Probe
 from abreast.commands.bisect.prober import Prober
 from abreast.commands.bisect.search import Search
 from abreast.errors import INTERRUPTED, AbreastError
-from abreast.measure.session import Bench
+from abreast.measure.session import Session
 from abreast.model import Verdict
 from abreast.progress import Progress
 from abreast.project.git import Repository
 from abreast.project.project import Project
+from abreast.suites.interfaces import Suite
 from abreast.summary import words
 
 
@@ -31,12 +32,12 @@ class Request:
     python: str | None = None
 
 
-def bisect(project: Project, request: Request, progress: Progress) -> Bisection:
+def bisect(project: Project, suite: Suite, request: Request, progress: Progress) -> Bisection:
     """However it ends, there is a result."""
     began = time.monotonic()
     found: dict[str, Any] = {}
     try:
-        _search(project, request, progress, found)
+        _search(project, suite, request, progress, found)
     except KeyboardInterrupt:
         found["error"] = INTERRUPTED
     except (AbreastError, OSError) as error:
@@ -44,16 +45,18 @@ def bisect(project: Project, request: Request, progress: Progress) -> Bisection:
     return Bisection(**found, seconds=time.monotonic() - began)
 
 
-def _search(project: Project, request: Request, progress: Progress, found: dict[str, Any]) -> None:
+def _search(
+    project: Project, suite: Suite, request: Request, progress: Progress, found: dict[str, Any]
+) -> None:
     repository, threshold = project.repository, request.threshold or project.settings.threshold
     good, bad = repository.revision(request.good), repository.revision(request.bad)
     found.update(good=good, bad=bad)
     line = lines.between(repository, good, bad)
-    with Bench.open(project, request.python, progress) as bench:
+    with Session.open(project, suite, progress) as session:
         asked = [good.commit, bad.commit, request.patterns, threshold, request.python, project.raw]
-        suite = [file.read_bytes().hex() for file in sorted(bench.checkout_suite.rglob("*.py"))]
-        file = project.cache / "searches" / case_names.digest([json.dumps(asked), *suite])
-        prober = Prober(bench, file, request.budget)
+        code = [file.read_bytes().hex() for file in sorted(suite.folder.rglob("*.py"))]
+        file = project.cache / "searches" / case_names.digest([json.dumps(asked), *code])
+        prober = Prober(session, file, request.budget)
         prober.begin(good, bad, request.patterns, threshold)
         notes = prober.notes
         found.update(case=notes.case, matched=notes.matched, unit=notes.benchmark.unit)

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from pydantic import Field
 
 from abreast.commands.check.model import Finding, Kind
+from abreast.errors import Fault, FaultKind
 from abreast.model import Record
 from abreast.stats import estimates
 from abreast.stats.answers import Answer
-from abreast.stats.case_state import Fault, FaultKind
 from abreast.stats.verdict import Rules
 from abreast.summary import words
 

@@ -6,18 +6,16 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 from abreast import case_names
 from abreast.commands.check import diagnose
 from abreast.commands.check.diagnose import Observation
 from abreast.commands.check.model import Checked, CheckResult
-from abreast.measure import pair
-from abreast.measure.process_pool import Entry
-from abreast.measure.processes import WorkerError
-from abreast.measure.session import Arena, Bench
+from abreast.errors import Fault, FaultKind, WorkerError
+from abreast.measure.process_pool import ProcessPool, Target
+from abreast.measure.sampler import Readings, Task, UntilDone
+from abreast.measure.session import Session, Sides
 from abreast.model import Case
-from abreast.stats.case_state import Fault, FaultKind, Reading
 from abreast.stats.verdict import Rules
 
 BUDGET = 50.0
@@ -28,65 +26,76 @@ _CALLS = 6  # The most that a slow case is called in one process.
 Seen = Observation | Fault
 
 
-def check(bench: Bench, patterns: Sequence[str], budget: float) -> CheckResult:
+def check(session: Session, patterns: Sequence[str], budget: float) -> CheckResult:
     """Only the noise is held to the budget, so that the faults found never depend on the machine's speed."""
-    began, tree = time.monotonic(), bench.project.working_tree
-    # Two arenas share no import, hash seed or `setup_cache`, any of which could make an input look seeded.
-    with bench.arena(tree, tree) as arena:
-        cases = _matching(arena, patterns)
-        first = _observe(bench, arena, cases)
-    with bench.arena(tree, tree) as arena:
-        second = _observe(bench, arena, [case for case in cases if isinstance(first[case.name], Observation)])
+    began, tree = time.monotonic(), session.project.working_tree
+    # The two observations share no import, hash seed or `setup_cache`, any of which could make an input look seeded.
+    with session.sides(tree, tree) as sides:
+        cases = _matching(sides, patterns)
+        first = _observe(session, sides, cases)
+    with session.sides(tree, tree) as sides:
+        second = _observe(
+            session, sides, [case for case in cases if isinstance(first[case.name], Observation)]
+        )
         checked = [_checked(case, first[case.name], second.get(case.name)) for case in cases]
-        sound = [arena.head.entries[case.name] for case in checked if not case.findings and not case.skipped]
-        bench.progress.step("Measuring noise")
-        deadline = max(began + budget, time.monotonic() + budget / 5)  # Even after a slow first build.
-        noise = _noise(arena, [entry for entry in sound if entry.benchmark.type != "peakmemory"], deadline)
-        rules = Rules(bench.project.settings.threshold, len(cases))
+        sound = [sides.head.find(case) for case in checked if not case.findings and not case.skipped]
+        timed = [t for t in sound if isinstance(t, Target) and t.spec.benchmark.type != "peakmemory"]
+        seconds = max(
+            budget - (time.monotonic() - began), budget / 5
+        )  # Some is left even after a slow build.
+        noise = _noise(session, sides, timed, seconds) if seconds else {}
+        rules = Rules(session.project.settings.threshold, len(cases))
         return CheckResult(
             revision=tree,
-            machine=bench.machine(arena.head_build),
+            machine=session.machine(sides.head.build),
             threshold=rules.threshold,
             seconds=time.monotonic() - began,
             cases=[_with_noise(case, noise.get(case.benchmark, {}), rules) for case in checked],
         )
 
 
-def _matching(arena: Arena, patterns: Sequence[str]) -> list[Case]:
+def _matching(sides: Sides, patterns: Sequence[str]) -> list[Case]:
     """A pattern that picks nothing may well be meant for a module that does not import."""
-    broken = [Case(benchmark=module) for module in arena.head.broken]
-    if broken and not all(case_names.select(arena.cases, [pattern]) for pattern in patterns):
+    broken = [Case(benchmark=module) for module in sides.head.listing.broken]
+    if broken and not all(case_names.select(sides.cases, [pattern]) for pattern in patterns):
         return broken
-    return case_names.require(arena.cases, patterns)
+    return case_names.require(sides.cases, patterns)
 
 
-def _observe(bench: Bench, arena: Arena, cases: Sequence[Case]) -> dict[str, Seen]:
-    found = {case.name: arena.head.find(case) for case in cases}
-    arena.lab.new_round([entry for entry in found.values() if isinstance(entry, Entry)])
-    bench.progress.step("Running each case")
-    seen, broken = dict[str, Seen](), set[tuple[str, str]]()
-    for name, entry in bench.progress.track(list(found.items())):
-        got = _watch(arena, entry, bare=False) if isinstance(entry, Entry) else entry
-        if isinstance(entry, Entry) and isinstance(got, Fault) and got.kind is FaultKind.ERROR:
-            # The cause may be the fork, and a comparison would then start the case afresh too. That is
-            # slow, so one failure that it does not cure stands for the like ones of its benchmark.
-            failure = (entry.case.benchmark, got.reason)
-            if failure not in broken and isinstance(got := _watch(arena, entry, bare=True), Fault):
-                broken.add(failure)
+class _Watch(Task[Observation]):
+    seen: Seen | None = None
+
+    def attempt(self, pool: ProcessPool) -> Sequence[Seen]:
+        [target] = self.targets
+        try:
+            with pool.worker(target, self.launch.spawn) as worker:
+                seen = worker.call("soundness.first_call", target.spec.timeout)
+                seen |= worker.call("soundness.later_calls", _CALLS * target.spec.timeout)
+                worker.call("finish", target.spec.timeout)
+                return [Observation(**seen)]
+        except WorkerError as error:
+            return [error.fault]
+
+    def add(self, results: Sequence[Seen]) -> None:
+        [self.seen] = results
+
+    @property
+    def done(self) -> bool:
+        return self.seen is not None
+
+
+def _observe(session: Session, sides: Sides, cases: Sequence[Case]) -> dict[str, Seen]:
+    found = {case.name: sides.head.find(case) for case in cases}
+    tasks = [_Watch(name, [target]) for name, target in found.items() if isinstance(target, Target)]
+    session.sampler(sides).run(tasks, UntilDone(tasks, 1))
+    seen: dict[str, Seen] = {name: fault for name, fault in found.items() if isinstance(fault, Fault)}
+    seen |= {task.name: task.seen for task in tasks if task.seen}
+    for name, got in seen.items():
         if isinstance(got, Fault):
-            shorten = partial(bench.shorten_paths, build=arena.head_build)
-            got = replace(got, reason=shorten(got.reason), detail=shorten(got.detail))
-        seen[name] = got
+            seen[name] = replace(
+                got, reason=sides.shorten_paths(got.reason), detail=sides.shorten_paths(got.detail)
+            )
     return seen
-
-
-def _watch(arena: Arena, entry: Entry, bare: bool) -> Seen:
-    try:
-        with arena.lab.worker(entry, bare=bare) as worker:
-            seen = worker.call("soundness.first_call", entry.timeout)
-            return Observation(**seen, **worker.call("soundness.later_calls", _CALLS * entry.timeout))
-    except WorkerError as error:
-        return error.fault
 
 
 def _checked(case: Case, one: Seen, other: Seen | None) -> Checked:
@@ -99,26 +108,24 @@ def _checked(case: Case, one: Seen, other: Seen | None) -> Checked:
     return Checked(**dict(case), findings=[diagnose.failure(fault)])
 
 
-def _noise(arena: Arena, entries: Sequence[Entry], deadline: float) -> dict[str, dict[str, list[float]]]:
+def _noise(
+    session: Session, sides: Sides, targets: Sequence[Target], seconds: float
+) -> dict[str, dict[str, list[float]]]:
     """Log ratios of each case against itself, by benchmark. Benchmarks take turns, so that each gets some."""
-    groups: dict[str, list[Entry]] = defaultdict(list)
-    for entry in entries:
-        groups[entry.case.benchmark].append(entry)
-    noise = {name: {entry.case.name: list[float]() for entry in group} for name, group in groups.items()}
-    manners: dict[str, pair.Manner] = defaultdict(pair.Manner)
-    for turn in itertools.count():
-        due = [group[turn % len(group)] for group in groups.values() if turn < _MOST_PAIRS * len(group)]
-        if not due or time.monotonic() > deadline:
-            break
-        if turn % _FEWEST_PAIRS == 0:
-            arena.lab.new_round(entries)
-        for entry in due:
-            if time.monotonic() > deadline:
-                break
-            a, b = pair.measure(arena.lab, [entry, entry], manners[entry.case.name])
-            if isinstance(a, Reading) and isinstance(b, Reading) and min(a.value, b.value) > 0:
-                noise[entry.case.benchmark][entry.case.name].append(math.log(b.value / a.value))
-    return noise
+    groups: dict[str, list[Readings]] = defaultdict(list)
+    for target in targets:
+        groups[target.spec.case.benchmark].append(
+            Readings(target.spec.case.name, [target, target], _MOST_PAIRS)
+        )
+    tasks = [task for turn in itertools.zip_longest(*groups.values()) for task in turn if task]
+    session.sampler(sides).run(tasks, UntilDone(tasks, _MOST_PAIRS, seconds))
+    return {
+        benchmark: {
+            task.name: [math.log(b.value / a.value) for a, b in task.samples if min(a.value, b.value) > 0]
+            for task in group
+        }
+        for benchmark, group in groups.items()
+    }
 
 
 def _with_noise(case: Checked, noise: Mapping[str, list[float]], rules: Rules) -> Checked:

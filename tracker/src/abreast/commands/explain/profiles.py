@@ -1,16 +1,17 @@
 """Has the two sides take turns under each profiler, and reduces their blocks to one profile a side."""
 
-import contextlib
 import random
 import statistics
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from abreast.errors import AbreastError
+from abreast.errors import AbreastError, Fault
 from abreast.measure import pair
-from abreast.measure.process_pool import Entry, Lab
+from abreast.measure.process_pool import ProcessPool, Target
+from abreast.measure.runner import Runner
+from abreast.measure.sampler import Sampler, Task, UntilDone
 
 Stack = tuple[tuple[str, int, str], ...]
 
@@ -37,7 +38,6 @@ class Turns:
 
     blocks: tuple[list[Profile], list[Profile]] = field(default_factory=lambda: ([], []))
     plain: tuple[list[float], list[float]] = field(default_factory=lambda: ([], []))
-    spent: float = 0.0
 
     def profiles(self, total: float) -> list[Profile]:
         """Without the profiler's own time, and scaled to a machine on which two plain calls take `total`.
@@ -74,73 +74,74 @@ def _typical(blocks: Sequence[Profile]) -> Profile:
     }
 
 
-def collect(
-    lab: Lab, entries: Sequence[Entry], own: Sequence[str], budget: float, profilers: Sequence[str]
-) -> dict[str, Turns]:
+class _Profiling(Task[bool]):
     """Several pairs of processes share the budget, since each pair has its own luck."""
-    found = {name: Turns() for name in profilers}
-    deadline = time.monotonic() + 2 * budget
-    for done in range(_ROUNDS):
-        lab.new_round(entries)
-        with contextlib.ExitStack() as stack:
-            runners = _start(stack, lab, entries)
-            number = max(1, min(50, round(_BLOCK / max(runner.facts["pace"] for runner in runners))))
-            for name, turns in found.items():
-                if name != "operators" or any(_ask(runners, side, "profiling.has_torch") for side in (0, 1)):
-                    arguments = {"own": own} if name == "lines" else {}
-                    allowed = budget * _SHARES[name] * (done + 1) / _ROUNDS
-                    _take_turns(runners, name, turns, allowed, number=number, **arguments)
-            for side in (0, 1):
-                _ask(runners, side, "running.finish")
-        if time.monotonic() > deadline:
-            break
-    return found
+
+    def __init__(
+        self, targets: Sequence[Target], own: Sequence[str], budget: float, profilers: Sequence[str]
+    ) -> None:
+        super().__init__(targets[0].spec.case.name, targets)
+        self._own, self._budget, self._rounds = own, budget, 0
+        self.turns = {name: Turns() for name in profilers}
+        self.problem = ""
+
+    @property
+    def done(self) -> bool:
+        return bool(self.problem) or self._rounds == _ROUNDS
+
+    def attempt(self, pool: ProcessPool) -> Sequence[bool | Fault]:
+        runners = [Runner(target, patience=_SLOWDOWN) for target in self.targets]
+        groups = pair.groups(runners, self.launch)
+        for group in groups:
+            with pair.warmed_up(pool, group, self.launch, pair.Plan()):
+                for name in self.turns:
+                    if name != "operators" or any(runner.ask("profiling.has_torch") for runner in group):
+                        seconds = self._budget * _SHARES[name] / _ROUNDS / len(groups)
+                        self._take_turns({runners.index(runner): runner for runner in group}, name, seconds)
+        return [runner.fault or True for runner in runners]
+
+    def add(self, results: Sequence[bool | Fault]) -> None:
+        self._rounds += 1
+        for side, got in zip(SIDES, results, strict=True):
+            if isinstance(got, Fault) and not self.problem:
+                self.problem = f"the case does not run on the {side} when profiled: {got.reason}"
+
+    def _take_turns(self, runners: Mapping[int, Runner], profiler: str, seconds: float) -> None:
+        turns, deadline = self.turns[profiler], time.monotonic() + seconds
+        number = max(
+            1, min(50, round(_BLOCK / max(runner.facts.get("pace", 1) for runner in runners.values())))
+        )
+        arguments = {"own": self._own} if profiler == "lines" else {}
+        for _ in range(_MOST_TURNS):
+            for side in random.sample(list(runners), len(runners)):
+                plain = runners[side].ask("running.block", number=number, lead_in=False)
+                rows = runners[side].ask(f"profiling.{profiler}", number=number, **arguments)
+                if rows is None:
+                    return
+                wall, running = pair.Block(number, *plain).calls
+                turns.plain[side].append(
+                    (running if runners[side].facts["cpu_clock"] and running else wall) / number
+                )
+                turns.blocks[side].append(_profile(rows))
+            if time.monotonic() > deadline:
+                return
 
 
-def _start(stack: contextlib.ExitStack, lab: Lab, entries: Sequence[Entry]) -> list[pair.Runner]:
-    """Warm and on one core. A case that does not survive a fork is started afresh, as it is when timed."""
-    for bare in (False, True):
-        with contextlib.ExitStack() as attempt:
-            runners, seed = [pair.Runner(entry) for entry in entries], random.getrandbits(32)
-            for runner in runners:
-                runner.start(attempt, lab, seed, bare, answer=False)
-                if runner.worker:
-                    runner.hear_warm_up()
-            if not any(runner.fault for runner in runners):
-                attempt.enter_context(pair.pinned(runners))
-                for runner in runners:
-                    runner.entry = replace(runner.entry, timeout=_SLOWDOWN * runner.entry.timeout)
-                stack.push(attempt.pop_all())
-                return runners
-    raise _failure(runners)
+def _profile(rows: Sequence[Any]) -> Profile:
+    profile: Profile = {}
+    for stack, seconds, runs in rows:  # Two lambdas on one line have one key, so their costs are added.
+        key = tuple(map(tuple, stack))
+        before = profile.get(key, Cost())
+        profile[key] = Cost(before.seconds + seconds, before.runs + runs)
+    return profile
 
 
-def _ask(runners: Sequence[pair.Runner], side: int, request: str, **arguments: Any) -> Any:
-    with runners[side].trying():
-        return runners[side].ask(request, **arguments)
-    raise _failure(runners)
-
-
-def _failure(runners: Sequence[pair.Runner]) -> AbreastError:
-    side, fault = next((side, r.fault) for side, r in zip(SIDES, runners, strict=True) if r.fault)
-    return AbreastError(f"the case does not run on the {side} when profiled: {fault.reason}")
-
-
-def _take_turns(
-    runners: Sequence[pair.Runner], profiler: str, turns: Turns, allowed: float, **arguments: Any
-) -> None:
-    for _ in range(_MOST_TURNS):
-        if turns.spent >= allowed and turns.plain[0]:
-            return
-        began = time.monotonic()
-        for side in random.sample(range(2), 2):
-            plain = _ask(runners, side, "running.block", number=arguments["number"], lead_in=False)
-            turns.plain[side].append(plain)
-            rows = _ask(runners, side, f"profiling.{profiler}", **arguments)
-            block: Profile = {}
-            for stack, seconds, runs in rows:  # Two lambdas on one line have one key.
-                key = tuple(map(tuple, stack))
-                before = block.get(key, Cost())
-                block[key] = Cost(before.seconds + seconds, before.runs + runs)
-            turns.blocks[side].append(block)
-        turns.spent += time.monotonic() - began
+def collect(
+    sampler: Sampler, targets: Sequence[Target], own: Sequence[str], budget: float, profilers: Sequence[str]
+) -> dict[str, Turns]:
+    """`own` lists the folders whose code is traced line by line."""
+    task = _Profiling(targets, own, budget, profilers)
+    sampler.run([task], UntilDone([task], _ROUNDS, seconds=2 * budget, at_least_once=True))
+    if task.problem:
+        raise AbreastError(task.problem)
+    return task.turns

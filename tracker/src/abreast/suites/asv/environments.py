@@ -1,4 +1,4 @@
-"""asv's environments and command syntax. No other module imports asv."""
+"""The environments of an asv config's matrix, as asv itself makes them."""
 
 import contextlib
 import io
@@ -6,58 +6,40 @@ import math
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from asv import config, environment, util
-from asv.machine import Machine
 from asv.plugin_manager import plugin_manager
 
 from abreast.errors import AbreastError
 from abreast.project.project import Project
+from abreast.suites.interfaces import Environment
 
 _MOST_ENVIRONMENTS = 10_000
+_OUR_PLUGIN = ".abreast.asv_plugin"
+_RUNNER = "asv-runner"
 
 
-class Command(NamedTuple):
-    words: list[str]
-    environ: dict[str, str]
-    statuses: set[int] | None
-    """The exit statuses that count as success; None for any."""
-    cwd: str | None
-
-
-@dataclass(frozen=True)
-class Environment:
-    name: str
-    python: Path
-    managed: bool
-    """Made by asv from the config's matrix."""
-    build_vars: Mapping[str, str]
-    run_vars: Mapping[str, str]
-    others: tuple[str, ...] = ()
-    """The names of the other environments that the config describes."""
-
-
-def prepare(project: Project, raw: Mapping[str, Any], python: str | None) -> Environment:
+def prepare(
+    project: Project, raw: Mapping[str, Any], python: str | None, specs: Sequence[str] = ()
+) -> Environment:
     """The environment that `python` picks from the config `raw`, created if need be."""
     with _asv(project) as output:
-        conf = config.Config.from_json({**raw, "env_dir": str(project.path(project.config.env_dir))})
-        conf.install_timeout = project.config.install_timeout
-        conf.environment_type = conf.environment_type or "virtualenv"
+        conf = _config(project, raw)
         if python == "same" or (python is None and conf.environment_type == "existing"):
             return _existing(conf, sys.executable)
         if python and os.sep in python:
             return _existing(conf, python)
-        for plugin in conf.plugins:
-            plugin_manager.import_plugin(plugin)
         if python and re.fullmatch(r"(pypy)?[\d.]+", python):
             conf.pythons, conf.include, python = [python], [], None
-        _check_matrix(conf)
-        found = list(environment.get_environments(conf, None))
+        found = _matrix(conf, specs)
         chosen = next((env for env in found if python in (None, env.name)), None)
+        if chosen is None and raw != project.raw:
+            # This side has a matrix of its own, so its names differ. The same place in it is the nearest match.
+            names = [env.name for env in _matrix(_config(project, project.raw), specs)]
+            chosen = found[min(names.index(python), len(found) - 1)] if found and python in names else None
         if chosen is None:
             known = "".join(f"\n  {env.name}" for env in found) or " ".join(output.getvalue().split())
             raise AbreastError(
@@ -65,13 +47,30 @@ def prepare(project: Project, raw: Mapping[str, Any], python: str | None) -> Env
                 f"{known}\nUse `--python same` to measure over this interpreter's packages."
             )
         chosen.create()
-        others = tuple(env.name for env in found if env is not chosen)
+        others = tuple(env.name for env in found if env is not chosen and python is None)
         executable = Path(chosen.find_executable("python"))
-        return Environment(chosen.name, executable, True, chosen.build_env_vars, chosen.env_vars, others)
+        return Environment(
+            chosen.name, executable, True, chosen.build_env_vars, chosen.env_vars, _RUNNER, others
+        )
+
+
+def _config(project: Project, raw: Mapping[str, Any]) -> Any:
+    conf = config.Config.from_json({**raw, "env_dir": str(project.path(project.config.env_dir))})
+    conf.install_timeout = project.config.install_timeout
+    conf.environment_type = conf.environment_type or "virtualenv"
+    return conf
+
+
+def _matrix(conf: Any, specs: Sequence[str]) -> list[Any]:
+    for plugin in conf.plugins:
+        if plugin != _OUR_PLUGIN:  # It changes asv's own commands, and none of those runs here.
+            plugin_manager.import_plugin(plugin)
+    _check_matrix(conf)
+    return list(environment.get_environments(conf, specs))
 
 
 def _check_matrix(conf: Any) -> None:
-    """asv takes these on trust, and lists every combination."""
+    """Refuse values that would crash asv, and a matrix too large for it to list."""
     if not isinstance(conf.pythons, list):
         raise ValueError('"pythons" must be a list, such as ["3.12"].')
     axes = {"pythons": conf.pythons}
@@ -101,20 +100,7 @@ def _existing(conf: Any, python: str) -> Environment:
     )
     for key, value in run.items():
         _check_text(key, value)
-    return Environment("existing", Path(python).absolute(), False, build, run)
-
-
-def parse_command(command: str, variables: Mapping[str, str]) -> Command:
-    try:
-        return Command(*util.interpolate_command(command, variables))
-    except (util.UserError, ValueError, IndexError) as error:
-        raise AbreastError(
-            f"cannot use the command {command!r}: {str(error).partition(' Available')[0]}"
-        ) from None
-
-
-def hardware() -> dict[str, str]:
-    return dict(Machine.get_defaults())
+    return Environment("existing", Path(python).absolute(), False, build, run, _RUNNER)
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""An asv plugin that describes this machine when asv knows none, so that no command stops to ask."""
+"""Describes this machine to asv when it knows none, so that no asv command stops to ask."""
 
 import re
 
@@ -6,8 +6,8 @@ from asv.machine import Machine, MachineCollection
 from asv.util import UserError
 
 
-def setup() -> None:
-    """Called by asv when it loads the plugin. A machine registered with `asv machine` always wins."""
+def register() -> None:
+    """A machine registered with `asv machine` always wins."""
     if _registered(Machine.get_unique_machine_name()):
         return
     machine = Machine.get_defaults()

@@ -1,0 +1,85 @@
+"""An asv project as a `Suite`: built by its config's commands, over one environment of its matrix."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from asv import util
+from asv.machine import Machine
+
+from abreast.errors import AbreastError
+from abreast.model import Revision
+from abreast.progress import Progress
+from abreast.project.config import parse_config
+from abreast.project.project import Project
+from abreast.suites.asv import environments, listing
+from abreast.suites.interfaces import Command, Environment, Listing, Recipe
+
+_ENVIRONMENT_KEYS = ("matrix", "pythons", "include", "exclude", "conda_channels", "conda_environment_file")
+_COMMAND_KEYS = ("build_command", "install_command", "repo_subdir")
+
+
+class AsvSuite:
+    adapter = "suites.asv.in_worker.adapter"
+
+    def __init__(
+        self,
+        project: Project,
+        python: str | None,
+        progress: Progress,
+        specs: Sequence[str] = (),
+        timeout: float | None = None,
+    ) -> None:
+        """`specs` and `timeout` are what asv's `--environment` and `--attribute timeout=` give."""
+        self._project, self._python, self._progress = project, python, progress
+        self._specs, self._timeout = specs, timeout
+        self._environments: dict[str, Environment] = {}
+        self.folder = project.path(project.config.benchmark_dir)
+
+    def recipe(self, revision: Revision, other: Revision) -> Recipe:
+        raw = self._config_at(revision, other)
+        key = json.dumps([raw.get(key) for key in _ENVIRONMENT_KEYS])
+        if key not in self._environments:
+            self._progress.step("Preparing the environment")
+            self._environments[key] = environments.prepare(self._project, raw, self._python, self._specs)
+        commands = raw.get("build_command"), raw.get("install_command")
+        return Recipe(self._environments[key], *commands, raw.get("repo_subdir", ""))
+
+    def variables(self, fields: Mapping[str, str]) -> dict[str, str]:
+        return {"ASV": "true"} | {f"ASV_{key.upper()}": value for key, value in fields.items()}
+
+    def parse_command(self, command: str, fields: Mapping[str, str]) -> Command:
+        try:
+            return Command(*util.interpolate_command(command, fields))
+        except (util.UserError, ValueError, IndexError) as error:
+            problem = str(error).partition(" Available")[0]
+            raise AbreastError(f"cannot use the command {command!r}: {problem}") from None
+
+    def list_cases(self, folder: Path, ask: Callable[..., Any]) -> Listing:
+        return listing.list_cases(folder, ask, self._project.config.default_benchmark_timeout, self._timeout)
+
+    def hardware(self) -> tuple[str, int, str]:
+        facts = Machine.get_defaults()
+        return (
+            facts["cpu"] or facts["arch"],
+            int(facts["num_cpu"]),
+            f"{facts['os'].split()[0]} {facts['arch']}",
+        )
+
+    def _config_at(self, revision: Revision, other: Revision) -> Mapping[str, Any]:
+        """The checkout's config. Where the change edits how the project is built, each side keeps its own way."""
+        project = self._project
+        path = project.in_repository(project.file)
+        if path is None or revision.tree == other.tree:
+            return project.raw
+        texts = [project.repository.read(side, path) for side in (revision, other)]
+        if texts[0] is None or texts[1] is None or texts[0] == texts[1]:
+            return project.raw
+        try:
+            own, others = (parse_config(text, path)[1] for text in texts if text is not None)
+        except AbreastError:
+            return project.raw
+        changed = [key for key in (*_ENVIRONMENT_KEYS, *_COMMAND_KEYS) if own.get(key) != others.get(key)]
+        kept = {key: value for key, value in project.raw.items() if key not in changed}
+        return kept | {key: own[key] for key in changed if key in own}
