@@ -8,6 +8,7 @@ from abreast.model import Benchmark, Verdict
 from abreast.stats import estimates
 from abreast.stats.case_state import CaseState
 from abreast.stats.readings import Reading
+from abreast.stats.schedule import Cost, Schedule
 from abreast.stats.verdict import Rules, Sample, judge
 
 
@@ -128,3 +129,46 @@ def test_a_noisy_suspect_is_followed_for_as_long_as_it_takes():
 
     found = [simulate(seed, noisy, [1.06], Rules(0.03, 100)) for seed in range(10)]
     assert max(t.outcome.pairs for run in found for t in run if t.outcome.verdict is Verdict.SLOWER) > 40
+
+
+@pytest.mark.parametrize("spread", [0.005, 0.014, 0.03])
+@pytest.mark.parametrize("noise", ["normal", "heavy tails", "rare slow process"])
+def test_a_slowdown_at_the_threshold_is_called_unchanged_at_most_one_time_in_twenty(noise, spread):
+    states = simulate(5, lambda rng: LUCK[noise](rng) * spread / 0.014, [1.03] * 400)
+    assert verdicts(states).count(Verdict.UNCHANGED) <= 0.05 * 400 + 2 * math.sqrt(0.05 * 400)
+
+
+def test_cases_that_run_changed_code_need_fewer_pairs_and_the_allowance_stays_whole():
+    states = simulate(0, LUCK["normal"], [3.0] * 4 + [1.0] * 496, reaching=range(2))
+    assert [state.outcome.pairs for state in states[:4]] == [5, 5, 9, 9]
+    assert sum(state.rules.alpha for state in states) == pytest.approx(0.01)
+
+
+def test_a_budget_too_short_for_the_suite_goes_to_the_cases_that_run_changed_code():
+    states = simulate(0, LUCK["normal"], [1.0] * 196 + [1.1] * 4, budget=50, reaching=range(196, 200))
+    assert verdicts(states)[196:] == [Verdict.SLOWER] * 4
+
+
+def test_cheap_cases_are_settled_before_costly_ones_get_the_rest():
+    states = [CaseState(str(n), Benchmark(), Rules(0.03, 6)) for n in range(6)]
+    costs = [Cost([seconds]) for seconds in (3, 3, 3, 0.1, 0.1, 0.1)]
+    for state in states:
+        state.add(Reading(1.0), Reading(1.6))
+    assert Schedule(states, costs, budget=30).next_round(9.3) == [3, 4, 5, 0]
+
+
+def test_a_case_that_is_far_worse_in_every_pair_is_probably_slower_until_it_is_confirmed():
+    def probable(*heads):
+        return judge(
+            [Sample(1.0, head) for head in heads], Benchmark(), Rules(0.03, 1)
+        ).outcome.probably_slower
+
+    assert probable(2.2) and probable(1.5, 1.7, 1.4)
+    assert not probable(1.5, 0.9) and not probable(1.02, 1.04) and not probable(1.5, 1.5, 1.5, 1.5)
+
+
+def test_an_estimate_carries_its_standard_error_and_level():
+    outcome = judge(
+        [Sample(1.0, math.exp(x)) for x in (-0.01, 0.01) * 2], Benchmark(), Rules(0.03, 1)
+    ).outcome
+    assert (outcome.standard_error, outcome.level) == (pytest.approx(0.01 / math.sqrt(3)), 0.9)

@@ -230,7 +230,7 @@ class BuildCache:
     def _fail(self, build: Build, why: str) -> NoReturn:
         log = build.folder / "build.log"
         end = "\n".join(f"  {line}" for line in tail(log).splitlines()[-20:])
-        self._supervisor.check_room(end)
+        self._supervisor.check_disks(end)
         raise BuildError(f"{build.revision.short} does not build: {why}.\n{end}\nThe whole log is in {log}")
 
     def _prune(self) -> None:

@@ -57,6 +57,8 @@ class Supervisor:
         parent = "/tmp" if sys.platform == "darwin" else tempfile.gettempdir()
         self.scratch = Path(parent, f"abreast-{uuid.uuid4().hex[:8]}").resolve()
         self._disks = (cache, self.scratch.parent)
+        self._marker = cache / "holder"
+        self._marker.touch()
         self._numbers = itertools.count()
         self._limits = threading.local()
         self.cancelled, self._cancel = os.pipe()
@@ -96,11 +98,13 @@ class Supervisor:
         yield
         os.read(self.cancelled, 1)
 
-    def check_room(self, output: str = "") -> None:
-        """Called after a failure, because one that comes of a full disk must not be held against a revision.
+    def check_disks(self, output: str = "") -> None:
+        """Called after a failure, because one that comes of a full disk or a deleted cache must not be held against a revision.
 
         The failed command's output may not say so, since it is written to the same disk.
         """
+        if not self._marker.exists():
+            raise AbreastError(f"{self._disks[0]} was deleted during the run. Run the same command again.")
         disks = {folder: shutil.disk_usage(folder) for folder in self._disks}  # Some give no size at all.
         full = [folder for folder, disk in disks.items() if disk.free < _LEAST_ROOM < disk.total]
         if full or any(words in output for words in _NO_ROOM):
@@ -225,7 +229,7 @@ class Worker:
         reason = " ".join(reason[:300].split())
         if reply["fault"] == "skip":
             raise WorkerError(Fault(FaultKind.SKIP, reason or "the benchmark skips itself"))
-        self._supervisor.check_room(reason)
+        self._supervisor.check_disks(reason)
         raise WorkerError(Fault(FaultKind.ERROR, reason, detail[-_LONGEST_DETAIL:]))
 
     def call(self, request: str, timeout: float = _PATIENCE, /, **arguments: Any) -> Any:
@@ -280,7 +284,7 @@ class Worker:
             return WorkerError(Fault(kind, "its parent process died"))
         output = self.output()
         self.close()
-        self._supervisor.check_room()
+        self._supervisor.check_disks()
         if reason is None:
             parent = self._parent
             reason = _death(parent._status_of(self.pid) if isinstance(parent, Worker) else parent.returncode)

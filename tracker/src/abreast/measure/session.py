@@ -97,8 +97,8 @@ class Session:
             session = cls(project, suite, builds, supervisor, progress, jobs)
             try:
                 yield session
-            except (AbreastError, OSError):
-                supervisor.check_room()  # A full disk fails things in many ways, and few of them say so.
+            except Exception:
+                supervisor.check_disks()  # A full disk fails things in many ways, and few of them say so.
                 raise
             for journal in session._journals.values():
                 journal.discard()
