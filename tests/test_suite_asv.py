@@ -28,6 +28,7 @@ def load_plugins(conf, tmp_path, monkeypatch):
     monkeypatch.setattr("asv.util.get_cpu_info", lambda: "Intel(R) Xeon(R) CPU @ 2.00GHz")
     monkeypatch.setattr("multiprocessing.cpu_count", lambda: 4)
     monkeypatch.setattr(Machine, "hardcoded_machine_name", None)
+    monkeypatch.setattr("abreast.suites.asv.continuous.take_over", lambda _: None)
     monkeypatch.chdir(ROOT)
 
     def load():

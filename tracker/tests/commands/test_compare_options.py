@@ -46,7 +46,7 @@ def parts(grid):
 def test_one_cause_is_one_entry_and_its_command_reproduces_it(grid):
     done, _ = grid.compare()
     [entry] = [line for line in done.stdout.splitlines() if line.startswith("Slower")]
-    assert entry == "Slower: conv.Grid.time_conv +50% (+50% to +50%) for float16, channels >= 64 - 2 cases"
+    assert entry == "Slower: +50% in 2 cases of conv.Grid.time_conv for float16, channels >= 64"
     command = next(line for line in done.stdout.splitlines() if "Reproduce" in line)
     again, cases = grid.compare(*shlex.split(command)[3:])
     assert (again.returncode, [case.verdict for case in cases.values()]) == (1, ["slower"] * 2)
@@ -78,9 +78,9 @@ def test_measuring_nothing_is_not_a_pass(grid, pattern, message):
 
 
 def test_inconclusive_passes_unless_strict(costed):
-    costed.commit({"benchmarks/b.py": "import random\ndef track_it(): return random.uniform(1, 100)"})
+    costed.commit({"benchmarks/c.py": "import random\ndef track_it(): return random.uniform(1, 100)"})
     done, cases = costed.compare("--threshold", "0.001%")
-    assert (done.returncode, cases["b.track_it"].verdict) == (0, "inconclusive")
+    assert (done.returncode, cases["c.track_it"].verdict) == (0, "inconclusive")
     assert "could not be decided" in done.stdout.splitlines()[0]
     assert done.report.model_copy(update={"strict": True}).exit_status == 1
 
@@ -93,6 +93,7 @@ def test_a_budget_that_is_spent_leaves_cases_inconclusive(costed):
     )
     done, cases = costed.compare("--budget", "3", "--strict")
     assert (done.returncode, {case.verdict for case in cases.values()}) == (1, {"inconclusive"})
+    assert done.report.model_copy(update={"strict": False}).exit_status == 2
     assert "ran out" in cases["b.track_it(param1=49)"].reason
 
 

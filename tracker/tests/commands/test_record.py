@@ -30,11 +30,8 @@ def test_commits_are_paired_with_the_previous_one_and_an_anchor_and_broken_ones_
     assert "SyntaxError" in found[2].error and "ImportError" in found[3].error
     assert str(costed.root) not in found[2].error
     [case] = found[4].cases
-    assert (found[4].anchor, case.previous.ratio, case.anchor.ratio) == (
-        first,
-        pytest.approx(1.5),
-        pytest.approx(3),
-    )
+    assert (found[4].anchor, case.previous.ratio) == (None, pytest.approx(1.5))  # The chain is still short.
+    assert [(case.previous.verdict, case.previous.head) for case in found[0].cases] == [("new", 10)]
     assert found[4].machine.cpu and "asv-runner" in found[4].machine.libraries
 
     assert "Nothing new" in record(costed).stdout
@@ -51,6 +48,15 @@ def test_commits_are_paired_with_the_previous_one_and_an_anchor_and_broken_ones_
     assert (commits[4], commits[1]) in [
         (e["commit"], e["previous"]) for e in events if e["kind"] == "regression"
     ]
+
+
+def test_with_no_tag_the_first_commit_becomes_the_anchor_once_it_is_three_back(costed):
+    first = costed.git("rev-parse", "HEAD")
+    for cost in (10.1, 10.2, 10.25):
+        costed.commit({"demo.py": f"COST = {cost}"})
+    record(costed)
+    assert [run.anchor for run in runs(costed)] == [None, None, None, first]
+    assert runs(costed)[-1].cases[0].anchor.ratio == pytest.approx(1.025)
 
 
 def test_a_wider_selection_is_recorded_again_and_one_new_benchmark_is_not(costed):

@@ -165,7 +165,7 @@ def test_a_failure_that_does_not_repeat_is_reported_without_failing_the_run(cost
             return 1
     """
     (tmp_path / "x").mkdir()
-    costed.commit({"benchmarks/b.py": once})
+    costed.commit({"benchmarks/b.py": once + "    def track_sound(): return 1"})
     costed.write({"demo.py": "COST = 20"})
     done, cases = costed.compare()
     assert (done.returncode, cases["b.track_it"].verdict) == (0, "inconclusive")

@@ -79,8 +79,8 @@ class Scene:
             assert (case.verdict, case.base, case.head) == ("slower", 10, 20)
         if command == "record":
             runs = [store.load(Run, file) for file in store.run_files(self.results)]
-            found = sorted([(c.previous.base, c.previous.head) for c in run.cases] for run in runs)
-            assert found == [[(10, 10)], [(10, 20)]]
+            found = {(c.previous.base, c.previous.head) for run in runs for c in run.cases}
+            assert (len(runs), found) == (2, {(None, 10), (10, 20)})
             exported = [json.loads(file.read_text()) for file in self.results.glob("*/*-*.json")]
             assert sorted(data["results"]["b.track_cost"][0] for data in exported) == [[10], [20]]
 

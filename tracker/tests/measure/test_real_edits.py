@@ -121,7 +121,7 @@ def test_a_benchmark_gets_no_more_calls_than_asv_would_give_it(compared):
 
 def test_a_costly_setup_is_reused_only_where_the_call_leaves_nothing_behind(compared):
     setups = {name: compared[1][f"b.Costly.time_{name}"].base for name in ("reads", "sorts", "caches")}
-    assert setups["reads"] < 3 <= min(setups["sorts"], setups["caches"])
+    assert setups["reads"] == 1 < min(setups["sorts"], setups["caches"])
 
 
 def test_a_value_that_repeats_exactly_takes_two_pairs(compared):

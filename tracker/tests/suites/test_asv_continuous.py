@@ -86,7 +86,9 @@ def test_five_percent_gets_asvs_table_sentence_and_status_in_every_environment(s
         [("+", "1.05", f"b.time_work({size}, 'slow') {scale}") for size in (1, 2) for scale in (1, 2)]
         + [("-", "0.95", f"b.track_gain {scale}") for scale in (1, 2)]
     )
-    assert slower.stdout.endswith("SOME BENCHMARKS HAVE CHANGED SIGNIFICANTLY.\nPERFORMANCE DECREASED.\n")
+    assert slower.stdout.rstrip().endswith(
+        "SOME BENCHMARKS HAVE CHANGED SIGNIFICANTLY.\nPERFORMANCE DECREASED."
+    )
     assert slower.returncode == 1
     assert "failed" not in slower.stdout  # Many projects' workflows search the log for this word.
 
@@ -104,8 +106,8 @@ def test_intervals_commands_notes_and_output_come_below_the_table(box, slower):
 
 
 def test_asv_compare_and_publish_read_the_results(box, slower):
-    rows = ROW.findall(asv(box, "compare", "main", "HEAD", *one_environment(slower)).stdout)
-    assert (" ", "10.0±0ms", "10.5±0ms", "1.05", "b.time_work(1, 'slow')") in rows
+    table = asv(box, "compare", "main", "HEAD", *one_environment(slower)).stdout
+    assert (" ", "10.0±0ms", "10.5±0ms", "1.05", "b.time_work(1, 'slow')") in ROW.findall(table), table
     assert asv(box, "publish").returncode == 0
     assert "b.time_work" in json.loads((box.root / ".asv/html/index.json").read_text())["benchmarks"]
 
@@ -131,7 +133,7 @@ def test_an_explicit_factor_replaces_the_threshold_even_when_it_is_asvs_default(
 
 def test_a_failure_is_marked_and_exits_with_2(box, slower):
     done = asv(box, "continuous", "main", "HEAD", "-b", "fragile", *one_environment(slower))
-    assert ROW.findall(done.stdout) == [("!", "1", "failed", "n/a", "b.track_fragile")]
+    assert ROW.findall(done.stdout) == [("!", "1.0", "failed", "n/a", "b.track_fragile")]
     assert (done.returncode, "KeyError" in done.stdout) == (2, True)
 
 

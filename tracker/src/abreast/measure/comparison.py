@@ -103,8 +103,6 @@ class CaseTask(Task[Reading]):
             if self._lost_pairs >= _MOST_LOST_PAIRS:
                 reason = f"it often {base.kind.value} on the base: {base.reason}"
                 state.close(state.outcome.model_copy(update={"reason": reason, "detail": base.detail}))
-        elif isinstance(head, Fault) and head is self.flake and head.kind is FaultKind.ERROR and state.pairs:
-            pass  # It has run before, and this is its first failure, so it gets another try.
         else:
             self.flake = None
             own = self._own_result or base

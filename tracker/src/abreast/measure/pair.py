@@ -124,7 +124,7 @@ def _take_turns(runners: list[Runner], plan: Plan, start_up: float) -> None:
         number, turns = max(1, min(number, min(limits) // _FEWEST_TURNS, _LEAD_IN - 1)), min(limits)
     elif plan.long_seconds:
         _even_out_calls(runners)
-    deadline = time.perf_counter() + (plan.long_seconds or max(_LEAST_TIME, min(start_up / 2, 1.0)))
+    deadline = time.perf_counter() + (plan.long_seconds or max(_LEAST_TIME, min(start_up, 1.0)))
     while runners and number * (len(runners[0].blocks) + 1) <= turns:
         for runner in runners:  # Strictly in turn, so that every block finds the caches equally cold.
             if block := runner.ask("running.block", number=number, lead_in=number >= _LEAD_IN):

@@ -79,7 +79,8 @@ class ProcessPool:
         self._prepared: dict[tuple[Side, str], Path | Fault] = {}
         self._unforkable: set[Side] = set()
         self._hash_seed = random.randrange(1, 2**32)
-        self._renewal = 0.0
+        self._parent_life = 0.0
+        self._in_use_since: float | None = None
 
     def close(self) -> None:
         self._retire_hosts()
@@ -91,6 +92,10 @@ class ProcessPool:
         if set(wanted) - set(self._shared.packages) or environ != self._shared.environ or not wanted:
             self._remember(Shared(packages=wanted, environ=environ, refused=self._shared.refused))
             self.close()
+
+    def start_parent(self, build: Build) -> None:
+        """Import the libraries now, ahead of the first worker that needs them."""
+        self._parent(build, self._spawn)
 
     def prepare(self, targets: Sequence[Target]) -> None:
         """Run each side's shared preparations, such as `setup_cache`, once. Its cases then run in that folder."""
@@ -104,8 +109,9 @@ class ProcessPool:
     def new_round(self, targets: Sequence[Target], seconds: float = math.inf) -> None:
         """Give these cases new hosts, so that no two pairs of one case share a host's luck."""
         self._retire_hosts()
-        if time.monotonic() > self._renewal:
+        if self._in_use_since and time.monotonic() - self._in_use_since > self._parent_life:
             self._retire_parents()
+        self._in_use_since = self._in_use_since or time.monotonic()
         sides = [side for side in dict.fromkeys(t.side for t in targets) if side not in self._unforkable]
         if self._spawn:
             return
@@ -186,11 +192,11 @@ class ProcessPool:
         key = (build.below.python, repr(build.environment.run_vars), bare)
         with self._lock:
             while key not in self._parents or not self._parents[key].alive:
-                if parent := self._start_parent(build, Shared() if bare else self._shared):
+                if parent := self._try_parent(build, Shared() if bare else self._shared):
                     self._parents[key] = parent
             return self._parents[key]
 
-    def _start_parent(self, build: Build, shared: Shared) -> Worker | None:
+    def _try_parent(self, build: Build, shared: Shared) -> Worker | None:
         """None if one of the packages cannot be shared. It is then left out from now on."""
         began = time.monotonic()
         environ = {"PYTHONHASHSEED": str(self._hash_seed), **clean_environ(), **build.environment.run_vars}
@@ -219,7 +225,7 @@ class ProcessPool:
                 Shared(packages=packages, environ=shared.environ, refused=[*shared.refused, refused])
             )
             return None
-        self._renewal = max(self._renewal, began + _parent_life(time.monotonic() - began))
+        self._parent_life = max(self._parent_life, _parent_life(time.monotonic() - began))
         return parent
 
     def _remember(self, shared: Shared) -> None:
@@ -231,6 +237,7 @@ class ProcessPool:
             self._hosts.popitem()[1].retire()
 
     def _retire_parents(self) -> None:
+        self._parent_life, self._in_use_since = 0.0, None
         self._hash_seed = random.randrange(1, 2**32)
         while self._parents:
             self._parents.popitem()[1].retire()
@@ -238,4 +245,4 @@ class ProcessPool:
 
 def _parent_life(start_up: float) -> float:
     """A parent fixes the hash seed and the libraries' addresses, so it is replaced as often as can be afforded."""
-    return start_up * min(max(3.0, 8 * start_up), 16.0)
+    return start_up * min(max(4.0, 16 * start_up), 24.0)

@@ -99,7 +99,7 @@ class Supervisor:
         os.read(self.cancelled, 1)
 
     def check_disks(self, output: str = "") -> None:
-        """Called after a failure, because one that comes of a full disk or a deleted cache must not be held against a revision.
+        """Called after a failure: a full disk or a deleted cache must not be held against a revision.
 
         The failed command's output may not say so, since it is written to the same disk.
         """

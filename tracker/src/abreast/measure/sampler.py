@@ -30,6 +30,8 @@ class Task(ABC, Generic[Result]):
         self.name, self.targets = name, targets
         self.launch = LaunchOptions(alone=any(target.spec.holds_resources for target in targets))
         self.cost = Cost()
+        self.retried = False
+        """The sample in progress has failed before."""
 
     @abstractmethod
     def attempt(self, pool: ProcessPool) -> Sequence[Result | Fault]:
@@ -203,7 +205,7 @@ class Sampler:
             overran = True
         with self._lock:
             task.cost.attempts.append(time.monotonic() - began)
-            task.cost.overran = overran
+            task.cost.overran, task.retried = overran, False
             if not overran:
                 task.add(results)
                 if journal and task.resumable:
@@ -221,4 +223,9 @@ class Sampler:
         )
         if all_failed and task.launch.spawn:
             self._incurable.add(failure)
-        return not (all_failed and failure in self._incurable) and task.launch.make_safer(all_failed)
+        if all_failed and failure in self._incurable:
+            return False
+        # An error may also be chance, so it is tried once more in any case. A hang takes too long for that.
+        by_chance = not task.retried and all(fault.kind is FaultKind.ERROR for fault in faults)
+        task.retried = True
+        return task.launch.make_safer(all_failed) or by_chance

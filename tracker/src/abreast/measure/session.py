@@ -4,7 +4,7 @@ import concurrent.futures
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from abreast import store
-from abreast.errors import AbreastError
+from abreast.errors import AbreastError, BuildError
 from abreast.measure import cores
 from abreast.measure.builds import Build, BuildCache
 from abreast.measure.journal import Journal
@@ -116,19 +116,10 @@ class Session:
     @contextlib.contextmanager
     def sides(self, base: Revision, head: Revision, suite: Path | None = None) -> Iterator[Sides]:
         """Both sides run the benchmark code in `suite`, by default the head's."""
-        config = self.project.config
-        builds = [self.builds.build(head, base), self.builds.build(base, head)]
-        own_suite = suite or self.suite_of(builds[1])
-        suite = suite or self.suite_of(builds[0])
-        self.progress.step("Finding benchmarks")
-        # macOS's system libraries do not survive a fork once they are in use.
-        spawn = config.launch_method == "spawn" or (
-            sys.platform == "darwin" and config.launch_method != "forkserver"
-        )
-        pool = ProcessPool(
-            builds, self.supervisor, self.project.cache, config.project, self.suite.adapter, spawn
-        )
-        with contextlib.closing(pool):
+        with self._built(base, head) as (builds, pool):
+            own_suite = suite or self.suite_of(builds[1])
+            suite = suite or self.suite_of(builds[0])
+            self.progress.step("Finding benchmarks")
             wanted = [Side(build, suite) for build in builds[: 1 + (builds[0].folder != builds[1].folder)]]
             with self._threads() as threads:
                 listed = list(threads.map(lambda side: self._list_cases(pool, side), wanted))
@@ -145,6 +136,36 @@ class Session:
             else:
                 pool.share([], {})
             yield Sides(pool, on_base, on_head, own, self.project.repository.root)
+
+    @contextlib.contextmanager
+    def _built(self, base: Revision, head: Revision) -> Iterator[tuple[list[Build], ProcessPool]]:
+        """The head's and the base's builds, and a pool for them.
+
+        The base is usually built already, so the pool can import the libraries while the head builds.
+        """
+        try:
+            base_build = self.builds.build(base, head)
+        except BuildError:
+            self.builds.build(head, base)  # Where neither builds, the head's error is the more useful.
+            raise
+        with contextlib.ExitStack() as stack:
+            pool = stack.enter_context(contextlib.closing(self._pool([base_build])))
+            with self._threads() as threads:
+                threads.submit(pool.start_parent, base_build)
+                builds = [self.builds.build(head, base), base_build]
+            if builds[0].modules != base_build.modules or builds[0].below.python != base_build.below.python:
+                pool.close()
+                pool = stack.enter_context(contextlib.closing(self._pool(builds)))
+            yield builds, pool
+
+    def _pool(self, builds: Sequence[Build]) -> ProcessPool:
+        config = self.project.config
+        # macOS's system libraries do not survive a fork once they are in use.
+        by_default = sys.platform == "darwin" and config.launch_method != "forkserver"
+        spawn = config.launch_method == "spawn" or by_default
+        return ProcessPool(
+            builds, self.supervisor, self.project.cache, config.project, self.suite.adapter, spawn
+        )
 
     def suite_of(self, build: Build) -> Path:
         """A revision's benchmark code.

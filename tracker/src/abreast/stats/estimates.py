@@ -9,8 +9,9 @@ FEWEST = 4
 """The fewest values that give an interval. Three agree by luck too often."""
 
 # A case stops as soon as its interval looks narrow, which favours intervals that are narrow by luck. So each is
-# drawn at 96%. This constant is tuned and not derived: the tests measure that it leaves at least 90% in fact.
-_NOMINAL_MISSES = 0.04
+# drawn at 98%. This constant is tuned and not derived: the tests measure that, in fact, at most one slowdown in
+# twenty that sits exactly at the threshold is then called unchanged.
+_NOMINAL_MISSES = 0.02
 # Precision of the normal prior on mean / SD. It decides how fast intervals narrow, never their coverage.
 _PRIOR = 0.15
 
@@ -45,10 +46,30 @@ class Centre:
 
 @functools.cache
 def _student(freedom: int) -> float:
-    from scipy import special  # It takes longer to import than the rest of the command line.
-
     misses = _NOMINAL_MISSES * min(1, 8 / freedom)  # Each further look is another chance to miss.
-    return float(special.stdtrit(freedom, 1 - misses / 2))
+    return student_quantile(freedom, misses)
+
+
+def student_quantile(freedom: int, misses: float) -> float:
+    """The t that Student's distribution exceeds, in either direction, with probability `misses`.
+
+    scipy has this, but importing it would take a tenth of a short comparison. For whole degrees of freedom
+    the distribution function is a finite series in the angle whose tangent is t / sqrt(freedom).
+    """
+
+    def inside(angle: float) -> float:
+        odd = freedom % 2
+        term, total = math.cos(angle) ** odd, 0.0
+        for power in range(odd, freedom - 1, 2):
+            total += term
+            term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+        return (angle + math.sin(angle) * total) * 2 / math.pi if odd else math.sin(angle) * total
+
+    low, high = 0.0, math.pi / 2
+    for _ in range(40):
+        middle = (low + high) / 2
+        low, high = (middle, high) if inside(middle) < 1 - misses else (low, middle)
+    return math.sqrt(freedom) * math.tan(high)
 
 
 def centre(values: Sequence[float], trim: int) -> Centre:

@@ -61,12 +61,13 @@ def _heap_top() -> int:
 
 
 def shift(seed: int) -> None:
-    """Move the next free place in every pool, in the heap and among the mappings by a random amount."""
+    """Move the next free place in every pool, in the heap and among the mappings by a random amount.
+
+    A page is enough for the pools, since caches index by the place within a page, and each page costs a fault.
+    """
     draw = random.Random(seed).randrange
     for size in _SIZE_CLASSES:
-        collections.deque(map(_object_malloc, itertools.repeat(size, draw(_POOL // size))), 0)
-    for _ in range(draw(16)):
-        _malloc(_CHUNK)
+        collections.deque(map(_object_malloc, itertools.repeat(size, draw(_PAGE // size + 1))), 0)
     to_next_page = -_malloc(2048) % _PAGE
     _malloc(_PAGE + to_next_page + 16 * draw(_CHUNK // 16))
     _mappings.append(mmap.mmap(-1, _PAGE * draw(1, 512), mmap.MAP_PRIVATE))

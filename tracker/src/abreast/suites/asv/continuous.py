@@ -16,7 +16,7 @@ _OFF = ("0", "false", "no", "off")
 
 # Every argument of `asv continuous`, by its name in argparse. One that asv adds later hands the run to stock asv.
 HONOURED = {"base", "branch", "bench", "config", "env_spec", "factor", "func", "launch_method", "machine"}
-HONOURED |= {"only_changed", "record_samples", "show_stderr", "sort", "split", "verbose"}
+HONOURED |= {"only_changed", "python", "record_samples", "show_stderr", "sort", "split", "verbose"}
 CHECKED = {"append_samples", "attribute", "interleave_rounds", "quick", "use_stats"}
 _ATTRIBUTES = {"timeout", "cpu_affinity"}
 
