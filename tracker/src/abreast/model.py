@@ -59,7 +59,7 @@ class Benchmark(Record):
     version: str = ""
     """asv's version: explicit, or a hash of the source."""
     workload: str = ""
-    """Like `version`, but blind to comments and layout."""
+    """Like `version`, but it ignores comments and layout."""
     source: str = ""
     params: dict[str, list[str]] = {}
     pretty_name: str = ""
@@ -76,7 +76,7 @@ class Hotspot(Record):
 
 
 class FirstCall(Record):
-    """The time of the first call in a process, given where it tells another story than the later calls."""
+    """The time of the first call in a process, given only where it changed differently from the later calls."""
 
     base: float
     head: float
@@ -106,7 +106,7 @@ class Outcome(Record):
     """The traceback, or the end of the output."""
     hotspots: list[Hotspot] = Field(default_factory=list)
     standard_error: float | None = Field(default=None, ge=0)
-    """Of the logarithm of `ratio`. Older files lack it, and then only `low` and `high` show the precision."""
+    """The standard error of the logarithm of `ratio`. Older files lack it, and then only `low` and `high` show the precision."""
     level: float | None = Field(default=None, gt=0, le=1)
     """The share of such intervals that hold the true ratio: 0.9, or more for a change that is not confirmed."""
     probably_slower: bool = False
@@ -199,14 +199,14 @@ class Report(Record):
     seconds: float = 0.0
     threshold: float = DEFAULT_THRESHOLD
     machines: list[Machine] = []
-    """Several after a merge of shards."""
+    """There can be several after shards are merged."""
     shard: Shard | None = None
     cases: list[Comparison] = []
     notes: list[str] = []
     unaffected: bool = False
     """The change touches nothing measurable, so nothing was run."""
     error: str | None = None
-    """Why the comparison is missing or incomplete."""
+    """Why the comparison did not run to its end."""
     strict: bool = False
     """`inconclusive` fails the comparison too."""
     budget: float | None = None
@@ -258,7 +258,7 @@ class Run(Record):
     format: Literal[1] = 1
     revision: Revision
     previous: str | None = None
-    """The commit that it was paired with. The first run of a history is paired with itself, and has none."""
+    """The commit that it was paired with. The first run of a history has none."""
     anchor: str | None = None
     """The anchor commit. Cases have no `anchor` outcome where this is also the previous commit."""
     started: AwareDatetime
@@ -266,6 +266,6 @@ class Run(Record):
     machine: Machine
     environment: str = ""
     error: str | None = None
-    """Why the commit does not build. Such a run has no cases, and the next one bridges it."""
+    """Why the commit does not build. Such a run has no cases, and the next commit is paired with the one before it."""
     benchmarks: dict[str, Benchmark] = {}
     cases: list[Recorded] = []

@@ -178,3 +178,8 @@ def test_an_estimate_carries_its_standard_error_and_level():
 @pytest.mark.parametrize("freedom", [1, 2, 3, 4, 9, 30, 399])
 def test_students_quantile_is_scipys(freedom):
     assert estimates.student_quantile(freedom, 0.004) == pytest.approx(special.stdtrit(freedom, 0.998))
+
+
+def test_a_slowdown_is_confirmed_even_when_the_budget_cannot_screen_the_whole_suite():
+    states = simulate(0, LUCK["normal"], [1.1] + [1.0] * 999, budget=100, reaching=[0])
+    assert (states[0].outcome.verdict, states[-1].outcome.unmeasured) == (Verdict.SLOWER, True)

@@ -27,7 +27,7 @@ SUITE = """
         return 100 / demo.COST
     def track_fragile(): return {10: 1}[demo.COST]
 """
-ROW = re.compile(r"^\| (.) +\| (\S+) +\| (\S+) +\| (\S+) +\| (.*?) *\|$", re.M)
+ROW = re.compile(r"^\| (.) +\| +(\S+) +\| +(\S+) +\| +(\S+) +\| (.*?) *\|$", re.M)
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,7 @@ def check_writable(*files: Path | None) -> None:
 
 @contextlib.contextmanager
 def saving(found: Record, json_file: Path | None) -> Iterator[None]:
-    """The block shows the result. A closed pipe must not lose the file, nor a full disk the display."""
+    """Write the JSON after the block has shown the result, even if showing it fails, as on a closed pipe."""
     try:
         yield
     finally:

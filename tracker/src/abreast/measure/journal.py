@@ -33,7 +33,9 @@ class Journal:
             [name, *([r.value, r.flops, r.bytes, r.mean, r.first, r.calls] for r in (base, head))]
         )
         with self._path.open("ab") as file:
-            file.write(b"\n" + _checked(sample.encode()))  # The line before may have been cut short.
+            file.write(
+                b"\n" + _checked(sample.encode())
+            )  # The newline comes first, in case the last line was cut short.
 
     def discard(self) -> None:
         self._path.unlink(missing_ok=True)

@@ -77,6 +77,9 @@ class Readings(Task[Reading]):
 class Policy(Protocol):
     """When to stop. Tasks are named by their place in the list, and `elapsed` is the run's seconds so far."""
 
+    limit: float
+    """The run's seconds after which work in progress is stopped."""
+
     def next_round(self, elapsed: float) -> list[int]:
         """The tasks that get one more sample, in order. An empty list ends the run."""
 
@@ -91,6 +94,8 @@ class UntilDone:
 
     No sample starts after `seconds`, except a task's first where `at_least_once` is set.
     """
+
+    limit = math.inf
 
     def __init__(
         self,
@@ -141,7 +146,7 @@ class Sampler:
                 return threads.submit(self._sample, tasks[index], index, policy, journal, beside)
 
             while indices := policy.next_round(self.elapsed):
-                limit = max(policy.allowance(index, self.elapsed) for index in indices)
+                limit = policy.limit - self.elapsed
                 self._pool.new_round([target for index in indices for target in tasks[index].targets], limit)
                 sharing = [index for index in indices if not tasks[index].launch.alone]
                 beside = min(self._jobs, len(sharing)) - 1

@@ -1,7 +1,7 @@
 """Intended slowdowns: the file that lists them, and which change each entry covers.
 
 An entry covers the change that adds it to the file, or else the one commit that it names. Its key is its
-identity, so rewording an old entry does not bring it back to life.
+identity, so rewording an old entry does not make it cover the change that rewords it.
 """
 
 import functools
@@ -33,7 +33,7 @@ _DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+
 _PREAMBLE = (
     "# Written by `abreast accept`. An entry covers only the change that adds it, or the commit it names.\n"
 )
-# What a rebase keeps of a commit.
+# A commit's author date and subject, which a rebase does not change.
 _STAMP = "%aI %s"
 
 
@@ -45,7 +45,7 @@ class Acceptance(BaseModel):
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     commit: Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{7,64}$", to_lower=True)] | None = None
     written_after: list[str] = []
-    """The branch's own commits, by author date and subject: a rebase lands them apart from the entry."""
+    """The branch's earlier commits, by author date and subject. After a rebase merge, the entry covers these too."""
 
     @model_validator(mode="before")
     @classmethod
@@ -61,7 +61,7 @@ class Acceptance(BaseModel):
     def select(self, cases: Sequence[Case]) -> set[str]:
         """The names of the cases that it is about."""
         known = {case.name for case in cases}
-        # A case that was not measured this time leaves a name behind, which need not be a valid regex.
+        # A pattern may be the name of a case that was not measured this time, and a name need not be a valid regex.
         usable = [pattern for pattern in self.cases if pattern in known or case_names.is_regex(pattern)]
         return {case.name for case in case_names.select(cases, usable)} if usable else set()
 
@@ -92,7 +92,7 @@ def add(project: Project, patterns: Sequence[str], up_to: float, reason: str, co
         fields["written_after"] = own
     addition = tomli_w.dumps({f"{date.today()}-{secrets.token_hex(3)}": fields})
     _parse(addition, "the new entry")
-    # With the file's own line ends, or the diff would show every line.
+    # Keep the file's line endings, or the diff would show every line as changed.
     newline = "\r\n" if path.exists() and b"\r\n" in path.read_bytes() else "\n"
     store.write_text(path, f"{text.rstrip()}\n\n{addition}".replace("\n", newline))
     return path
@@ -140,7 +140,7 @@ def apply(report: Report, project: Project) -> Report:
 def triage_reason(
     project: Project, commit: str, previous: str, cases: Sequence[tuple[Case, float]]
 ) -> str | None:
-    """Why the event after `previous`, up to `commit`, was intended: if every one of its cases is covered."""
+    """The reason given for the slowdown between `previous` and `commit`, if entries cover all of its cases."""
     path = project.in_repository(project.path(FILE))
     if path is None or not cases:
         return None
@@ -204,7 +204,7 @@ def _of_change(project: Project, base: Revision, head: Revision) -> list[Accepta
     repository, path = project.repository, project.in_repository(project.path(FILE))
     if path is None:
         return []
-    # The base's file is only searched for keys: this change may be the one that repairs it.
+    # The base's file is searched for keys and not parsed, because this change may be repairing its syntax.
     old = set(map(_key, (repository.read(base, path) or "").split("\n")))
     return [
         entry
@@ -251,7 +251,7 @@ def _line(repository: Repository, branch: str, path: str) -> _Line:
     rows = [row.split(" ", 1) for row in _log(repository, f"%H {_STAMP}", "--first-parent", tip, "--")]
     position = {commit: index for index, (commit, _) in enumerate(rows)}
 
-    # Net of removals: an entry that is only moved does not arrive, and a reverted one can arrive again.
+    # Count additions less removals, so that a moved entry is not new, and one that was reverted can be added again.
     added: dict[str, Counter[int]] = defaultdict(Counter)
     options = ["--first-parent", "--reverse", "--patch", "--text", "--no-color", "--no-show-signature"]
     at = 0

@@ -17,7 +17,7 @@ _PROSE = ["*.md", "*.rst", "docs/*", "doc/*", ".github/*", "LICENSE*", ".gitigno
 
 
 def _number(text: str) -> float:
-    """With a decimal point or comma. NaN if it is no number."""
+    """Reads a number with a decimal point or a decimal comma. Returns NaN for anything else."""
     text = text.strip()
     if re.fullmatch(r"\+?[1-9]\d{0,2},\d{3}", text):
         raise ValueError(f"{text!r} is ambiguous: write {text.replace(',', '')} or {text.replace(',', '.')}")

@@ -44,7 +44,7 @@ def _headline(found: Bisection) -> str:
 def _step(found: Bisection, step: Culprit, case: str, options: Sequence[str]) -> Iterator[str]:
     figures = f"{words.before_after(step, found.unit)}  {words.change(step, found.unit)}"
     if len(step.suspects) == 1:
-        if found.result != "found":  # The headline names a lone culprit.
+        if found.result != "found":  # Where one commit is to blame, the headline has named it already.
             yield _commit(found, step.newer)
         yield f"  {figures} against its parent"
     else:

@@ -29,7 +29,7 @@ def render(report: Report) -> str:
     if report.error is not None:
         top.append(block(_shorten(report.error, 2_000)))
     bottom = [*_first_calls(report), *_notes(report.notes), *_footer(report)]
-    room = LIMIT - _size(*top, *bottom) - 1_000  # For saying what was cut.
+    room = LIMIT - _size(*top, *bottom) - 1_000  # The rest is kept for the lines that say what was cut.
 
     found = [
         cause

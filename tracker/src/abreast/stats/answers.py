@@ -15,7 +15,7 @@ class Answer:
     slack: list[float]
     """How far rounding could move each sum."""
     containers: tuple[int, int] | None
-    """How many arrays it holds, and objects that cannot be compared. None for a call that returns nothing."""
+    """How many arrays it holds, and how many objects that cannot be compared. None for a call that returns nothing."""
     preview: str
 
     def agrees(self, other: "Answer") -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 FEWEST = 4
-"""The fewest values that give an interval. Three agree by luck too often."""
+"""The fewest values that give an interval. Three values are too often close together by chance."""
 
 # A case stops as soon as its interval looks narrow, which favours intervals that are narrow by luck. So each is
 # drawn at 98%. This constant is tuned and not derived: the tests measure that, in fact, at most one slowdown in

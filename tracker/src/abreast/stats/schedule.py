@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -12,6 +13,7 @@ SCREENING = estimates.FEWEST
 MOST_PAIRS = 40
 
 _SUSPECT = 0.75  # In thresholds. It is below 1, so that a real change is not dropped for a few lucky pairs.
+_FIRST_BATCH = 32
 _RESERVED = 0.5  # The share of the false-alarm allowance that goes to the cases that run changed code.
 
 
@@ -38,6 +40,7 @@ class Schedule:
 
     def __init__(self, states: Sequence[CaseState], costs: Sequence[Cost], budget: float | None) -> None:
         self._states, self._costs, self._budget = states, costs, budget
+        self.limit = math.inf if budget is None else budget
         self._deadline = budget
         self._waiting = len(states)
 
@@ -48,10 +51,15 @@ class Schedule:
         self._waiting = len(waiting)
         if self._deadline is None and all(len(self._states[i].pairs) >= SCREENING for i in waiting):
             self._deadline = _default_deadline(elapsed)
-        if unseen := [index for index in waiting if not self._costs[index].attempts]:
-            return self._spread(unseen)
         needs = self.seconds_needed(elapsed)
+        unseen = [index for index in waiting if not self._costs[index].attempts]
         waiting.sort(key=lambda index: (self._rank(index), needs[index]))
+        if unseen and self._budget is not None:
+            # The budget may end before all have been seen, so what has been found is followed up meanwhile.
+            urgent = [index for index in waiting if self._rank(index) <= 1]
+            return urgent + self._screening_order(unseen)[: self._batch(elapsed)]
+        if unseen:
+            return unseen
         if self._budget is None:
             return waiting
         # One case that is decided is worth more than several that are left open.
@@ -117,19 +125,33 @@ class Schedule:
         return MOST_PAIRS if self._budget is None and state.suspicion < 1 else 10 * MOST_PAIRS
 
     def _rank(self, index: int) -> int:
+        """Lower goes first."""
         state = self._states[index]
         if state.outcome.probably_slower or state.suspicion == math.inf:
-            return 0 if state.changed_functions != [] else 1
-        return 1 if state.changed_functions else 2 if state.suspicion >= _SUSPECT else 3
+            return 0
+        if state.suspicion >= _SUSPECT:
+            return 1 if state.changed_functions else 2
+        return 2 if state.changed_functions else 3
 
-    def _spread(self, indices: list[int]) -> list[int]:
-        """Every benchmark's first case, then every one's second, so that a short budget sees some of each."""
-        seen: dict[str, int] = {}
-        places = {}
-        for index in indices:
-            benchmark = self._states[index].name.partition("(")[0]
-            places[index] = seen[benchmark] = seen.get(benchmark, -1) + 1
-        return sorted(indices, key=places.__getitem__)
+    def _screening_order(self, unseen: list[int]) -> list[int]:
+        """First the benchmarks that are known to run changed code. Then every other one's first case, and so on."""
+        benchmarks = [state.name.partition("(")[0] for state in self._states]
+        reaching = {
+            name for name, state in zip(benchmarks, self._states, strict=True) if state.changed_functions
+        }
+        counts: Counter[str] = Counter()
+        places = []
+        for name in benchmarks:
+            places.append((name not in reaching, counts[name]))
+            counts[name] += 1
+        return sorted(unseen, key=places.__getitem__)
+
+    def _batch(self, elapsed: float) -> int:
+        """How many new cases to take in one round: about as many as fit in a fifth of the time left."""
+        seen = sum(bool(cost.attempts) for cost in self._costs)
+        if not seen:
+            return _FIRST_BATCH
+        return max(_FIRST_BATCH // 4, round((self.limit - elapsed) / 5 * seen / elapsed))
 
     def _share_allowance(self) -> None:
         """Cases that run changed code get more of the false-alarm allowance, so they need fewer pairs.

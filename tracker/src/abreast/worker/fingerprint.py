@@ -11,7 +11,7 @@ from typing import Any
 
 # Relative to the size of the values. Loose enough for another order of summation or another algorithm.
 TOLERANCES = {"float64": 1e-7, "float32": 1e-3, "float16": 2e-2, "bfloat16": 5e-2}
-_PYTHON_FLOAT = 1e-5  # It is often a float32 result, converted.
+_PYTHON_FLOAT = 1e-5  # A Python float is often a converted float32, so it gets a loose tolerance.
 
 _BINS = 256
 _MOST_ITEMS = 1_000_000
@@ -139,5 +139,5 @@ class _Walk:
         signs = random.Random(0).choices((-1.0, 1.0), k=len(self.floats) // _BINS + 1)
         columns = [self.floats[start::bins] for start in range(bins)]
         self.sums += [sum(sign * x for sign, x in zip(signs, column)) for column in columns]
-        # The floor is for a residual, which is all rounding error.
+        # The slack has a lower limit, because a result such as a residual is nothing but rounding error.
         self.slack += [self.tolerance * math.hypot(*column) + 1e-12 for column in columns]

@@ -1,4 +1,4 @@
-"""Time by stack of lines, from the interpreter's trace hook.
+"""Measures the time of each line, with the stack that led to it, through the interpreter's trace hook.
 
 cProfile knows neither lines nor stacks. A sampler inside the process runs only at a call or at the end of a
 loop, so it would charge `a @ b` to a later line.

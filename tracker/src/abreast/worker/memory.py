@@ -15,7 +15,7 @@ from pathlib import Path
 def growth(call: Callable[[], object]) -> float:
     gc.collect()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)  # Or the call could reuse, unseen, what setup has freed.
+        trim(0)  # Otherwise the call could reuse memory that setup has freed, without raising the peak.
     try:
         Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     except OSError:
@@ -28,7 +28,7 @@ def growth(call: Callable[[], object]) -> float:
 
 
 def traced_growth(call: Callable[[], object]) -> float:
-    """Where the peak cannot be reset: what Python and numpy allocate, or the rise of the peak if larger."""
+    """For systems that cannot reset the peak: the larger of Python's traced allocations and the peak's rise."""
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     tracemalloc.start()
     try:

@@ -106,17 +106,17 @@ class _Watch:
         result = function(*arguments)
         seconds = time.perf_counter() - start
         if cuda := _cuda():
-            self.subject.timer()  # It may synchronise.
+            self.subject.timer()  # A custom timer may wait for the GPU, and then nothing is left pending.
             self.pending |= not cuda.current_stream().query()
         return result, seconds
 
     def _unrestored(self, changed: list[str]) -> list[str]:
-        """Those that the next call finds as the first one left them."""
+        """The changed inputs that setup has not restored, so that the next call sees the change."""
         data = self._reachable() if changed else {}
         return [name for name in changed if name in data and inputs.digest(data[name]) == self.after[name]]
 
     def _best_times(self, call: float) -> dict[str, float]:
-        """The least of several: a busy machine only ever adds time."""
+        """The shortest of several times for the call, its setup and an empty call. A busy machine only adds time."""
         setup = empty = math.inf
         start = time.perf_counter()
         for number in range(_MOST_CALLS):
@@ -141,7 +141,7 @@ class _Watch:
         value = self.data[name]
         if name in self.rebound or (isinstance(value, dict) and self.before[name] == inputs.digest({})):
             return True
-        with contextlib.suppress(Exception), self.subject.prepared():  # Zeros may be no valid input.
+        with contextlib.suppress(Exception), self.subject.prepared():  # The call may reject zeros.
             if inputs.blank(value):
                 self.subject.call()
                 return inputs.digest(value) == self.after[name]

@@ -15,7 +15,7 @@ from typing import Any
 
 @contextlib.contextmanager
 def counting() -> Iterator[list[int]]:
-    """The most that were started and not yet joined. How many are alive at once would depend on luck."""
+    """Counts the most threads and processes started and not yet joined, which does not depend on timing."""
     running_now, most = set[int](), [0]
 
     def counted(method: Callable[..., Any], note: Callable[[int], None]) -> Callable[..., Any]:
@@ -43,7 +43,7 @@ def counting() -> Iterator[list[int]]:
 
 
 def _is_housekeeping(thread: threading.Thread) -> bool:
-    """Such as the threads that feed a pool of processes, which mostly wait."""
+    """Whether the thread mostly waits, as those do that feed a pool of processes."""
     return thread.daemon or type(thread).__module__ == "concurrent.futures.process"
 
 

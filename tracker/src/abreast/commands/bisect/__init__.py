@@ -1,1 +1,1 @@
-"""From two ends that differ to the commit between them."""
+"""Given an older commit and a slower newer one, finds the commit between them that caused the slowdown."""

@@ -22,14 +22,14 @@ def between(repository: Repository, good: Revision, bad: Revision) -> list[str]:
 
 
 def merged(repository: Repository, parent: str, commit: str) -> list[list[str]]:
-    """For each other parent of `commit`, the line to it from where it left `parent`'s history."""
+    """The branches that `commit` merges into `parent`. Each runs from where it forked to its last commit."""
     tips = [tip for tip in repository.run("rev-parse", f"{commit}^@").split() if tip != parent]
     forks = {tip: repository.attempt("merge-base", parent, tip) for tip in tips}
     return [_line(repository, fork, tip) for tip, fork in forks.items() if fork and fork != tip]
 
 
 def _line(repository: Repository, older: str, newer: str) -> list[str]:
-    """Along first parents, except where `older` can only be reached through another."""
+    """The commits from `older` to `newer`. It follows first parents wherever they lead to `older`."""
     listing = repository.run("rev-list", "--ancestry-path", "--parents", f"{older}..{newer}", "--")
     parents = {row[0]: row[1:] for row in map(str.split, listing.splitlines())}
     line = [newer]

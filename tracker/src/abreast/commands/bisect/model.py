@@ -16,7 +16,7 @@ class Probe(Outcome):
     worsening: float = 0.0
     """The log of the ratio, turned so that above 0 is worse."""
     unusable: str | None = None
-    """The one of the two that does not build, import or run."""
+    """The commit, if any, that does not build, import or run."""
 
     @property
     def slower(self) -> bool:
@@ -31,9 +31,9 @@ class Culprit(Probe):
     """A confirmed part of the slowdown."""
 
     suspects: list[str]
-    """The commits after `older`, up to `newer`. One alone is a culprit."""
+    """The commits after `older`, up to `newer`. If there is just one, it caused this slowdown."""
     hidden: bool = False
-    """There are several suspects only because they cannot be measured."""
+    """The suspects could not be narrowed down, because those before `newer` do not build or run."""
     merged_by: str | None = None
 
 
@@ -51,9 +51,9 @@ class Bisection(Record):
     unit: str = "seconds"
     steps: list[Culprit] = Field(default_factory=list)
     comparisons: list[Probe] = Field(default_factory=list)
-    """In the order that they were made. The first is of the two ends."""
+    """In the order in which they were made. The first compares the good commit with the bad one."""
     subjects: dict[str, str] = Field(default_factory=dict)
-    """Of the suspects and merges that `steps` names."""
+    """The subject line of each commit that `steps` names."""
     machine: Machine | None = None
     seconds: float = 0.0
 

@@ -33,7 +33,7 @@ class Request:
 
 
 def bisect(project: Project, suite: Suite, request: Request, progress: Progress) -> Bisection:
-    """However it ends, there is a result."""
+    """An error or an interruption is returned in the result, with the comparisons made so far."""
     began = time.monotonic()
     found: dict[str, Any] = {}
     try:

@@ -15,7 +15,7 @@ _FLAT = 0.15  # A commit within this share of the slowdown from one end counts a
 
 class Compare(Protocol):
     def __call__(self, older: str, newer: str, threshold: float, /) -> Probe:
-        """Measures afresh each time."""
+        """Every call makes new measurements, so asking twice gives a second opinion."""
 
 
 class Search:
@@ -30,8 +30,8 @@ class Search:
     def steps(self, line: Sequence[str], ends: Probe) -> list[Culprit]:
         """Where the slowdown that `ends` confirmed comes from, oldest first.
 
-        Whatever a candidate leaves unexplained is measured on each side of it, and searched for there. That
-        one rule both undoes a wrong turn and finds a second step.
+        If the commit that a search arrives at does not explain the whole slowdown, the ranges before and after
+        it are compared and searched too. That recovers from a noisy comparison, and finds a second slow commit.
         """
         place = {commit: index for index, commit in enumerate(line)}
 
@@ -60,7 +60,7 @@ class Search:
             rest = [probe for a, b in sides if a != b and (probe := self._confirm(a, b, whole)).slower]
             waiting += rest
             if found and not step.slower and not rest:
-                found.append(whole)  # Creep, beside a step that was found.
+                found.append(whole)  # This range got slower gradually, with no single commit to blame.
         if not found:
             span = self._span(place, ends, levels)
             return [self._step(span, between(span))]
@@ -71,7 +71,7 @@ class Search:
         """Two neighbours, among the commits that run, between which half of the slowdown is reached."""
         low, high, probes = 0, len(line) - 1, list[Probe]()
         while True:
-            # The middle of the widest untried stretch, since broken commits come in runs.
+            # Broken commits tend to be adjacent, so try the middle of the longest range that has none known.
             tried = [low, *(i for i in range(low + 1, high) if line[i] in self._unusable), high]
             left, right = max(pairwise(tried), key=lambda gap: gap[1] - gap[0])
             if right - left == 1:
@@ -85,7 +85,7 @@ class Search:
             low, high = (low, middle) if probe.worsening > half else (middle, high)
 
     def _confirm(self, older: str, newer: str, whole: Probe) -> Probe:
-        # A slowdown just past the threshold must not lose its culprit for measuring just short of it.
+        # The threshold is lowered, or a commit that is just over it could measure just under it and be missed.
         threshold = min(self._threshold, _threshold(whole.worsening * 2 / 3))
         probe = self._compare(older, newer, threshold)
         if probe.verdict is Verdict.INCONCLUSIVE and probe.worsening > whole.worsening / 2:
@@ -97,7 +97,7 @@ class Search:
         return whole.worsening - step.worsening <= max(math.log1p(self._threshold), noise)
 
     def _span(self, place: dict[str, int], ends: Probe, levels: Sequence[Probe]) -> Probe:
-        """The shortest stretch that is seen to hold a slowdown with no step in it."""
+        """For a gradual slowdown, the shortest range of commits that is confirmed to hold all of it."""
         before = [p.newer for p in levels if p.worsening < _FLAT * ends.worsening]
         after = [p.newer for p in levels if p.worsening > (1 - _FLAT) * ends.worsening]
         older = max(before, key=place.__getitem__, default=ends.older)

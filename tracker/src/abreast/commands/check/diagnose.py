@@ -1,4 +1,4 @@
-"""From what two processes saw of one case to its faults. It has no clock and no I/O."""
+"""Decides what is wrong with a case, given what two processes saw of it. It has no clock and no I/O."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -14,9 +14,9 @@ from abreast.stats.verdict import Rules
 from abreast.summary import words
 
 PAIRS = 20
-"""The length of the comparison that `detectable` speaks of."""
+"""The number of pairs that `detectable` assumes a comparison to have."""
 
-# In empty calls, which were timed in turn with the real ones and so share the machine's speed.
+# These are multiples of the time of an empty call, so that they do not depend on the machine's speed.
 _FLOOR = 5
 _LOOK_UP = 20
 _SLOW_LOOK_UP = 100
@@ -24,7 +24,7 @@ _SLOW_LOOK_UP = 100
 _CACHE_GAIN = 50
 _SETUP_SHARE = 10
 _LONG_SETUP = 0.01
-_FOUR_IN_FIVE = 0.84  # The normal quantile.
+_FOUR_IN_FIVE = 0.84  # A normal value is below this many standard deviations four times in five.
 
 _REMEDIES = {
     Kind.ERROR: "Fix it, or raise NotImplementedError in setup where the case does not apply.",
@@ -87,7 +87,7 @@ def detectable(log_ratios: Sequence[float], rules: Rules) -> float:
 
 
 def _timing(seen: Observation) -> Iterator[tuple[Kind, str]]:
-    """Each would also explain the next, so the first is the one to report."""
+    """The faults that show in the times. An earlier one can cause the later ones, so only the first is reported."""
     if seen.call is None or seen.first is None:
         return
     first, call, setup, empty = (

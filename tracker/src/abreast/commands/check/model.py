@@ -36,7 +36,7 @@ class Checked(Case):
     pairs: int = 0
     """How many pairs of processes `detectable` rests on."""
     pooled: bool = False
-    """They include pairs of the benchmark's other cases."""
+    """This case had too few pairs of its own, so those of the benchmark's other cases were used too."""
 
 
 class CheckResult(Record):
