@@ -106,7 +106,7 @@ class Outcome(Record):
     """The traceback, or the end of the output."""
     hotspots: list[Hotspot] = Field(default_factory=list)
     standard_error: float | None = Field(default=None, ge=0)
-    """The standard error of the logarithm of `ratio`. Older files lack it, and then only `low` and `high` show the precision."""
+    """The standard error of the logarithm of `ratio`. Older files lack it."""
     level: float | None = Field(default=None, gt=0, le=1)
     """The share of such intervals that hold the true ratio: 0.9, or more for a change that is not confirmed."""
     probably_slower: bool = False
