@@ -183,3 +183,20 @@ def test_students_quantile_is_scipys(freedom):
 def test_a_slowdown_is_confirmed_even_when_the_budget_cannot_screen_the_whole_suite():
     states = simulate(0, LUCK["normal"], [1.1] + [1.0] * 999, budget=100, reaching=[0])
     assert (states[0].outcome.verdict, states[-1].outcome.unmeasured) == (Verdict.SLOWER, True)
+
+
+def test_a_costly_first_pair_is_put_off_until_the_cheap_cases_have_had_their_turn():
+    states = [CaseState(str(n), Benchmark(), Rules(0.03, 6)) for n in range(6)]
+    costs = [Cost() for _ in states]
+    schedule = Schedule(states, costs, budget=80)
+    assert (schedule.next_round(0), schedule.allowance(0, 0)) == (list(range(6)), 2)
+    costs[0].attempts, costs[0].overran = [2], True
+    for state, cost in zip(states[1:], costs[1:], strict=True):
+        state.add(Reading(1.0), Reading(1.0))
+        cost.attempts.append(0.1)
+    assert schedule.next_round(3) == [1, 2, 3, 4, 5]
+    for state in states[2:]:
+        state.closed = True
+    for value in (0.9, 1.1) * 5:
+        states[1].add(Reading(1.0), Reading(value))
+    assert sorted(schedule.next_round(5)) == [0, 1] and schedule.allowance(0, 5) > 20

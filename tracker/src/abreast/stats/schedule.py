@@ -14,6 +14,8 @@ MOST_PAIRS = 40
 
 _SUSPECT = 0.75  # In thresholds. It is below 1, so that a real change is not dropped for a few lucky pairs.
 _FIRST_BATCH = 32
+_FIRST_TRY = 0.025  # The share of a budget that a case gets before it is known to be costly.
+_MOST_WASTE = 0.2
 _RESERVED = 0.5  # The share of the false-alarm allowance that goes to the cases that run changed code.
 
 
@@ -47,7 +49,8 @@ class Schedule:
     def next_round(self, elapsed: float) -> list[int]:
         self._share_allowance()
         waiting = [index for index in self._open() if self.allowance(index, elapsed)]
-        waiting = [index for index in waiting if not self._costs[index].overran] or waiting
+        if any(self._is_early(index) for index in waiting):  # Cases that overran wait for the quicker ones.
+            waiting = [index for index in waiting if not self._costs[index].overran]
         self._waiting = len(waiting)
         if self._deadline is None and all(len(self._states[i].pairs) >= SCREENING for i in waiting):
             self._deadline = _default_deadline(elapsed)
@@ -78,9 +81,11 @@ class Schedule:
             left = self._budget - elapsed
             if left <= 0 or left < cost.typical:
                 return 0.0
-            # A case that hangs must not starve the others. It is tried again when they are done.
-            share = max(self._budget / SCREENING, left / max(1, self._waiting), 4 * cost.typical)
-            return left if cost.overran else min(left, share)
+            # A case that is costly, or hangs, must not starve the others. It gets more time at each try.
+            if not cost.attempts and self._waiting > SCREENING and self._has_spare_time():
+                return min(left, max(self._budget * _FIRST_TRY, 1.0))
+            longest = max(cost.attempts[-1:], default=0.0)
+            return min(left, max(self._budget / SCREENING, left / max(1, self._waiting), 4 * longest))
         if self._deadline is None or elapsed < self._deadline:
             return math.inf
         follow_up = 2 * self._deadline + 2 * cost.typical * state.rules.fewest_pairs
@@ -112,6 +117,15 @@ class Schedule:
             if self._deadline is None or elapsed > self._deadline
             else min(left, self._deadline - elapsed)
         )
+
+    def _is_early(self, index: int) -> bool:
+        """Whether this case keeps to its time, and has not yet had the pairs that a clear verdict takes."""
+        state = self._states[index]
+        return not self._costs[index].overran and len(state.pairs) < state.rules.fewest_pairs + 2
+
+    def _has_spare_time(self) -> bool:
+        """Stopping a costly case early wastes what it has done, so only a part of the budget may go that way."""
+        return sum(cost.overran for cost in self._costs) * _FIRST_TRY < _MOST_WASTE
 
     def _open(self) -> list[int]:
         return [
