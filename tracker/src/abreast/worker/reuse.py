@@ -19,7 +19,13 @@ from .subject import Subject
 _HEAP_TYPE = 1 << 9
 # The garbage collector lists all that these hold.
 _TRANSPARENT = {object, dict, list, tuple, set, frozenset, collections.defaultdict, collections.OrderedDict}
-_TRANSPARENT |= {collections.deque, types.SimpleNamespace, types.MethodType, functools.partial}
+_TRANSPARENT |= {
+    collections.deque,
+    types.SimpleNamespace,
+    types.MethodType,
+    types.CellType,
+    functools.partial,
+}
 # Pickle writes out the whole value of these.
 _BY_VALUE = ("numpy", "datetime", "decimal", "re", "array")
 _PLAIN = (list, range, slice, complex)
@@ -32,12 +38,15 @@ def is_safe(subject: Subject) -> bool:
     The data shows changes to the inputs. The counts of calls show caches that are kept anywhere else.
     """
     try:
-        with subject.prepared():
-            before = _digest(subject)
-            first = _observe(subject)
-            return _observe(subject) == first and _digest(subject) == before
+        subject.make_ready()
+        before = _digest(subject)
+        first = _observe(subject)
+        if _observe(subject) == first and _digest(subject) == before:
+            return True  # The data is as setup left it, so the next call can have it.
     except Exception:  # It holds something that cannot be looked into, or the second call fails.
-        return False
+        pass
+    subject.release()
+    return False
 
 
 def _observe(subject: Subject) -> tuple[Any, ...]:
@@ -66,7 +75,9 @@ class _Snapshot(pickle.Pickler):
         if isinstance(value, _CODE):
             # Pickle names the classes and functions that would rebuild a value, and they pass through here.
             rebuilds = value in _PLAIN or str(getattr(value, "__module__", "")).partition(".")[0] in _BY_VALUE
-            return NotImplemented if rebuilds else (list, (), id(value))
+            # A function can hold data too, in its closure and its defaults.
+            held = (value.__closure__, value.__defaults__) if isinstance(value, types.FunctionType) else ()
+            return NotImplemented if rebuilds else (list, (), (id(value), held))
         if not _is_transparent(kind):
             raise TypeError(f"{kind} may hold native state")
         getattr(value, "__dict__", None)  # CPython makes this on first use, which would look like a change.
