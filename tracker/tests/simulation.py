@@ -6,7 +6,7 @@ import random
 from abreast.model import Benchmark
 from abreast.stats.case_state import CaseState
 from abreast.stats.readings import Reading
-from abreast.stats.schedule import Cost, Schedule
+from abreast.stats.schedule import Schedule, TimeSpent
 from abreast.stats.verdict import Rules
 
 
@@ -32,7 +32,7 @@ def simulate(seed, luck, changes, rules=None, budget=None, reaching=None):
     rng = random.Random(seed)
     rules = rules or Rules(0.03, len(changes))
     states = [CaseState(str(index), Benchmark(), rules) for index in range(len(changes))]
-    costs = [Cost() for _ in states]
+    costs = [TimeSpent() for _ in states]
     schedule, now, drift = Schedule(states, costs, budget), 0.0, 0.0
     while waiting := schedule.next_round(now):
         for index in waiting:

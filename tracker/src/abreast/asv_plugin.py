@@ -3,6 +3,7 @@
 asv loads it for every command, so the tracker itself is imported only when `asv continuous` runs.
 """
 
+from abreast.cli.main import guarded
 from abreast.suites.asv import continuous, machine
 
 
@@ -13,6 +14,7 @@ def setup() -> None:
 
 
 def _run(invocation: continuous.Invocation) -> int:
-    from abreast.cli.continuous import run
+    with guarded():
+        from abreast.cli.continuous import run
 
-    return run(invocation)
+        return run(invocation)

@@ -8,6 +8,8 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, computed_field
 
 DEFAULT_THRESHOLD = 0.03
+FEWEST_PAIRS = 4
+"""The fewest that give an interval. Three values are too often close together by chance."""
 _FEW_UNDECIDED = 5
 
 _WORD = re.compile(r"'(?!(?:None|True|False|inf|nan)')([A-Za-z_][\w.+-]*)'")
@@ -126,7 +128,10 @@ class Outcome(Record):
 def is_incomplete(outcomes: Sequence[Outcome]) -> bool:
     """Whether a paired run leaves too much open to count as a check. A few undecided cases are allowed."""
     undecided = [outcome for outcome in outcomes if outcome.verdict is Verdict.INCONCLUSIVE]
-    if any(outcome.unmeasured or outcome.probably_slower for outcome in undecided):
+    # With too few pairs for an interval, no slowdown is ruled out, so the case is as good as unmeasured.
+    if any(
+        o.probably_slower or o.unmeasured or (o.pairs < FEWEST_PAIRS and o.low is None) for o in undecided
+    ):
         return True
     settled = sum(o.verdict in (Verdict.UNCHANGED, Verdict.FASTER, Verdict.SLOWER) for o in outcomes)
     return len(undecided) > (max(_FEW_UNDECIDED, settled) if settled else 0)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 
-class Status(NamedTuple):
+class ProgressCounts(NamedTuple):
     done: int
     cases: int
     samples: int
@@ -17,7 +17,7 @@ class Progress:
     def step(self, text: str) -> None:
         """Something of unknown length begins."""
 
-    def advance(self, status: Callable[[], Status]) -> None:
+    def advance(self, status: Callable[[], ProgressCounts]) -> None:
         """Measuring has moved on. `status` takes time to work out, so it is called only when it will be shown."""
 
     def say(self, text: str) -> None:

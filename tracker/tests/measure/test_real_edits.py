@@ -15,6 +15,10 @@ BASE = """
     def stalls(): spin(0.0002)
     def starts(): spin(0.001)
     def remembers(): spin(0.01)
+    CACHE = {}
+    def cached():
+        if 0 not in CACHE: CACHE[0] = 1
+        return CACHE[0]
     def edited():
         # A comment.
         return 1
@@ -61,12 +65,17 @@ SUITE = """
     class Costly(Exact):
         "A call's time is the number of setups in its process, so it shows whether the setup was reused."
         def setup(self):
-            time.sleep(0.02); memo.cache_clear()
+            time.sleep(0.02); memo.cache_clear(); demo.CACHE.clear()
             SETUPS[0] += 1
             self.data, self.setups = {"rows": [3, 2, 1]}, min(SETUPS[0], 4)
         def time_reads(self): self.tick(self.setups * len(self.data))
         def time_sorts(self): self.data["rows"].sort(); self.tick(self.setups)
         def time_caches(self): self.tick(self.setups * memo())
+        def time_library_caches(self): self.tick(self.setups * demo.cached())
+
+    class Unseeded(Exact):
+        def setup_cache(self): return os.urandom(8)
+        def time_it(self, data): self.tick(1); return data
 
     def track_count(): return 5
 """
@@ -120,8 +129,12 @@ def test_a_benchmark_gets_no_more_calls_than_asv_would_give_it(compared):
 
 
 def test_a_costly_setup_is_reused_only_where_the_call_leaves_nothing_behind(compared):
-    setups = {name: compared[1][f"b.Costly.time_{name}"].base for name in ("reads", "sorts", "caches")}
-    assert setups["reads"] == 1 < min(setups["sorts"], setups["caches"])
+    setups = {name.partition("time_")[2]: case.base for name, case in compared[1].items() if "Costly" in name}
+    assert setups.pop("reads") == 1 < min(setups.values()) and len(setups) == 3
+
+
+def test_random_data_in_each_sides_setup_cache_is_not_a_wrong_answer(compared):
+    assert compared[1]["b.Unseeded.time_it"].verdict == "unchanged"
 
 
 def test_a_value_that_repeats_exactly_takes_two_pairs(compared):

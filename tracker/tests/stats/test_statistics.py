@@ -9,7 +9,7 @@ from abreast.model import Benchmark, Verdict
 from abreast.stats import estimates
 from abreast.stats.case_state import CaseState
 from abreast.stats.readings import Reading
-from abreast.stats.schedule import Cost, Schedule
+from abreast.stats.schedule import Schedule, TimeSpent
 from abreast.stats.verdict import Rules, Sample, judge
 
 
@@ -117,11 +117,14 @@ def test_a_peak_within_the_kernels_resolution_is_unchanged():
     assert outcome.verdict is Verdict.UNCHANGED
 
 
-@pytest.mark.parametrize(("means", "verdict"), [([3, 3, 3, 3], "slower"), ([3, 1, 0.5, 1], "unchanged")])
-def test_a_few_slow_calls_count_when_every_pair_has_them(means, verdict):
+@pytest.mark.parametrize(
+    ("means", "verdict"),
+    [([3, 3, 3, 3], "slower"), ([3, 1, 1, 1], "unchanged"), ([3, 1, 2, 1], "inconclusive")],
+)
+def test_a_few_slow_calls_count_unless_only_one_pair_has_them(means, verdict):
     trial = CaseState("stalls", Benchmark(), Rules(0.03, 1))
     for mean in means:
-        trial.add(Reading(1.0, mean=1.0), Reading(1.0, mean=mean))
+        trial.add(Reading(1.0, mean=1.0, long=True), Reading(1.0, mean=mean, long=True))
     assert trial.outcome.verdict == verdict
 
 
@@ -152,7 +155,7 @@ def test_a_budget_too_short_for_the_suite_goes_to_the_cases_that_run_changed_cod
 
 def test_cheap_cases_are_settled_before_costly_ones_get_the_rest():
     states = [CaseState(str(n), Benchmark(), Rules(0.03, 6)) for n in range(6)]
-    costs = [Cost([seconds]) for seconds in (3, 3, 3, 0.1, 0.1, 0.1)]
+    costs = [TimeSpent([seconds]) for seconds in (3, 3, 3, 0.1, 0.1, 0.1)]
     for state in states:
         state.add(Reading(1.0), Reading(1.6))
     assert Schedule(states, costs, budget=30).next_round(9.3) == [3, 4, 5, 0]
@@ -164,7 +167,7 @@ def test_a_case_that_is_far_worse_in_every_pair_is_probably_slower_until_it_is_c
             [Sample(1.0, head) for head in heads], Benchmark(), Rules(0.03, 1)
         ).outcome.probably_slower
 
-    assert probable(2.2) and probable(1.5, 1.7, 1.4)
+    assert probable(2.2) and probable(2.0, 2.1, 1.08)
     assert not probable(1.5, 0.9) and not probable(1.02, 1.04) and not probable(1.5, 1.5, 1.5, 1.5)
 
 
@@ -187,7 +190,7 @@ def test_a_slowdown_is_confirmed_even_when_the_budget_cannot_screen_the_whole_su
 
 def test_a_costly_first_pair_is_put_off_until_the_cheap_cases_have_had_their_turn():
     states = [CaseState(str(n), Benchmark(), Rules(0.03, 6)) for n in range(6)]
-    costs = [Cost() for _ in states]
+    costs = [TimeSpent() for _ in states]
     schedule = Schedule(states, costs, budget=80)
     assert (schedule.next_round(0), schedule.allowance(0, 0)) == (list(range(6)), 2)
     costs[0].attempts, costs[0].overran = [2], True
@@ -200,3 +203,30 @@ def test_a_costly_first_pair_is_put_off_until_the_cheap_cases_have_had_their_tur
     for value in (0.9, 1.1) * 5:
         states[1].add(Reading(1.0), Reading(value))
     assert sorted(schedule.next_round(5)) == [0, 1] and schedule.allowance(0, 5) > 20
+
+
+def test_a_stall_that_comes_at_random_is_seldom_called_unchanged():
+    """One call in fifty takes fifty times as long. A short pair makes 8 calls, and a long one 200."""
+    rng, missed = random.Random(0), 0
+    for _ in range(300):
+        state = CaseState("stalls", Benchmark(), Rules(0.03, 1))
+        while not state.closed and len(state.pairs) < 40:
+            long = state.wants_long_pair
+            calls = 200 if long else 8
+            mean = 1 + 50 * sum(rng.random() < 0.02 for _ in range(calls)) / calls
+            state.add(*(Reading(1.0, mean=each, calls=calls, long=long) for each in (1.0, mean)))
+        missed += state.outcome.verdict is not Verdict.SLOWER
+    assert missed <= 0.03 * 300
+
+
+def test_a_stall_of_the_base_does_not_hide_that_every_typical_call_is_far_worse():
+    state = CaseState("stalls", Benchmark(), Rules(0.03, 1))
+    state.add(Reading(1.0, mean=1.0, calls=8), Reading(1.6, mean=1.6, calls=8))
+    state.add(Reading(1.0, mean=1.5, calls=64, long=True), Reading(1.6, mean=1.6, calls=64, long=True))
+    assert state.judged_on_means and state.outcome.probably_slower
+
+
+def test_a_case_that_was_resumed_gets_one_pair_in_a_round():
+    states = [CaseState(str(n), Benchmark(), Rules(0.03, 2)) for n in range(2)]
+    states[0].add(Reading(1.0), Reading(2.0))
+    assert Schedule(states, [TimeSpent(), TimeSpent()], budget=10).next_round(0) == [0, 1]

@@ -195,3 +195,12 @@ def test_an_option_from_a_later_asv_is_not_ignored():
     args = parse()
     args.turbo = True
     assert "turbo" in continuous.why_stock(Config.from_json({"repo": "."}), args)
+
+
+def test_an_edit_that_breaks_the_benchmarks_is_not_called_already_broken(box, slower):
+    box.write({"benchmarks/b.py": "import typo"})
+    try:
+        done = asv(box, "continuous", "main", "HEAD", "-b", "gain", *one_environment(slower))
+    finally:
+        box.git("checkout", "benchmarks")
+    assert (done.returncode, [row[0] for row in ROW.findall(done.stdout)]) == (2, ["!"])

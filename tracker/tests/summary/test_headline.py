@@ -21,6 +21,7 @@ PROBABLE = case("inconclusive", 2.2, probably_slower=True, seconds_needed=1)
         ([UNDECIDED], 2, "Could not tell: of 1 case, 1 was measured but not decided"),
         ([FINE] + [UNDECIDED] * 17, 2, "Could not tell"),
         ([FINE] * 20 + [UNMEASURED], 2, "Could not tell: of 21 cases, 1 was never measured"),
+        ([FINE] * 20 + [case("inconclusive", pairs=1, low=None, high=None)], 2, "Could not tell"),
         ([UNMEASURED] * 2, 2, "Could not tell: of 2 cases, 2 were never measured"),
         ([FINE] * 20 + [PROBABLE], 2, "Probably slower by 120%"),
         ([FINE, PROBABLE.model_copy(update={"accepted": "More exact"})], 0, "No regression found"),

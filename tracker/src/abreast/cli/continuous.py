@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from abreast import store
-from abreast.cli.main import guarded
 from abreast.commands import continuous
 from abreast.errors import INTERRUPTED, AbreastError
 from abreast.project.project import Project
@@ -20,11 +19,6 @@ from abreast.suites.asv.continuous import Invocation
 
 def run(invocation: Invocation) -> int:
     """asv's statuses: 0 nothing got worse; 1 something is slower; 2 something failed, or it could not tell."""
-    with guarded():
-        return _run(invocation)
-
-
-def _run(invocation: Invocation) -> int:
     args = invocation.args
     project = Project.load(args.config and Path(args.config))
     if args.launch_method:
@@ -39,7 +33,7 @@ def _run(invocation: Invocation) -> int:
         )
     several = len(found) > 1
     rows = [
-        asv_table.Row(
+        asv_table.AsvRow(
             own.asv_name + f" [{each.label}]" * several,
             case,
             (_spread(own.samples[0]), _spread(own.samples[1])),
@@ -51,7 +45,7 @@ def _run(invocation: Invocation) -> int:
     for each in found:
         terminal.say(f"\nIn {each.label}:" if several else "")
         if each.report.cases or not each.report.error:
-            terminal.show(each.report, args.verbose)
+            terminal.show(each.report, args.verbose, in_asv=True)
         for own in each.cases:
             if own.output:
                 terminal.say(f"\nOutput of {own.asv_name}:\n{own.output}")

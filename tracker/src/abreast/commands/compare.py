@@ -67,7 +67,9 @@ def compare(project: Project, suite: Suite, request: Request, progress: Progress
         found["notes"] = notes = list(choice.notes)
         with (
             Session.open(project, suite, progress, request.jobs) as session,
-            session.sides(choice.base, choice.head, suite.folder if request.as_asv else None) as sides,
+            session.sides(
+                choice.base, choice.head, suite.folder if request.as_asv else None, request.as_asv
+            ) as sides,
         ):
             cases = (
                 request.select(sides) if request.select else case_names.require(sides.cases, request.patterns)

@@ -85,7 +85,7 @@ def run(
 
 
 def _name(sides: Sides, case: Case) -> str:
-    found = (side.find(case) for side in (sides.head, sides.base))
+    found = (side.find(case) for side in (sides.head, sides.base, sides.base_own))
     return next((asv_name(target.spec) for target in found if isinstance(target, Target)), case.name)
 
 

@@ -20,6 +20,7 @@ class ChangedCode:
         self._folders = (base.folder, head.folder)
         self._native_changed = any(map(_NATIVE_SOURCE.search, changed_files))
         self._extensions = _changed_extensions(base, head) if self._native_changed else []
+        self._differs = functools.cache(lambda file: len(set(self._texts(file))) > 1)
         self._changed_in = functools.cache(self._compare)
 
     def reached(self, traces: Sequence[Mapping[str, Any]], complete: bool) -> list[str] | None:
@@ -36,11 +37,17 @@ class ChangedCode:
             found.update(module for module in self._extensions if module.rpartition(".")[2] in words)
         return sorted(found) if found or (complete and not self._native_changed) else None
 
-    def _compare(self, file: str) -> list[list[tuple[int, int, str]]]:
-        """For each side, the lines and the full name of each function of this file that the other side lacks."""
-        texts = [
+    def in_changed_file(self, traces: Sequence[Mapping[str, Any]]) -> bool:
+        return any(self._differs(file) for trace in traces for file, _ in trace["functions"])
+
+    def _texts(self, file: str) -> list[bytes]:
+        return [
             (folder / file).read_bytes() if (folder / file).is_file() else b"" for folder in self._folders
         ]
+
+    def _compare(self, file: str) -> list[list[tuple[int, int, str]]]:
+        """For each side, the lines and the full name of each function of this file that the other side lacks."""
+        texts = self._texts(file)
         if texts[0] == texts[1]:
             return [[], []]
         module = _PACKAGE_ROOT.sub("", file).removesuffix(".py").removesuffix("/__init__").replace("/", ".")

@@ -19,8 +19,10 @@ from abreast.stats.schedule import Schedule
 from abreast.stats.verdict import Rules
 
 _MOST_LOST_PAIRS = 5
-# A long pair takes the shortest time, or, for a case that may run changed code, the time of that many calls.
-_SHORTEST_LONG_PAIR, _LONGEST_LONG_PAIR, _LONG_PAIR_CALLS = 0.1, 1.0, 100
+_LONG_PAIR_SECONDS = 0.1
+# The calls that a long pair makes, and the most seconds for them. A cost in one call of fifty shows in 200 calls
+# 98 times in 100.
+_THOROUGH, _SCREENING = (200, 2.0), (64, 0.4)
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class CaseTask(Task[Reading]):
     def __init__(
         self, case: Case, sides: Sides, rules: Rules, changes: ChangedCode | None, options: Options
     ) -> None:
-        self.case, self._changes, self._options = case, changes, options
+        self.case, self._changes, self._options, self._pool = case, changes, options, sides.pool
         base, head, self._own = (side.find(case) for side in (sides.base, sides.head, sides.base_own))
         if options.head_only:
             base = self._own = Fault(FaultKind.ABSENT, "there is no earlier commit")
@@ -49,6 +51,7 @@ class CaseTask(Task[Reading]):
         present = [side for side in (head, base, self._own) if isinstance(side, Target)]
         self.state = CaseState(case.name, present[0].spec.benchmark if present else Benchmark(), rules)
         super().__init__(case.name, [side for side in self._sides if isinstance(side, Target)])
+        self.state.runs_changed_file = changes is not None
         self.work: tuple[float | None, float | None] = (None, None)
         self.output = ""
         self.setup_seconds = 0.0
@@ -74,7 +77,9 @@ class CaseTask(Task[Reading]):
         runners = pair.measure(pool, self.targets, self.launch, plan)
         if plan.trace and changes and all("trace" in runner.facts for runner in runners):
             complete = not any(runner.facts.get("parallel") for runner in runners)
-            self.state.changed_functions = changes.reached([r.facts["trace"] for r in runners], complete)
+            traces = [runner.facts["trace"] for runner in runners]
+            self.state.changed_functions = found = changes.reached(traces, complete)
+            self.state.runs_changed_file = found != [] or changes.in_changed_file(traces)
         self._note(runners)
         results = pair.readings(runners, self.launch, plan)
         if self.launch.one_at_a_time and len(results) == 2 and isinstance(results[0], Reading):
@@ -98,6 +103,9 @@ class CaseTask(Task[Reading]):
             self.work = (head.flops, head.bytes)
         if isinstance(base, Reading) and isinstance(head, Reading):
             state.add(base, head)
+            if len(state.pairs) == 1 and state.wants_answers:
+                # The answers may differ only because each side's `setup_cache` drew other random data.
+                self._pool.prepare_again(self.targets)
         elif isinstance(base, Fault) and state.pairs:  # It has run there, so the case is flaky and not new.
             self._lost_pairs += 1
             if self._lost_pairs >= _MOST_LOST_PAIRS:
@@ -111,18 +119,18 @@ class CaseTask(Task[Reading]):
             state.close(without_ratio(base, head, own))
 
     def _plan(self) -> pair.Plan:
-        state, seconds = self.state, 0.0
-        if state.wants_long_pair:
-            wanted = 2 * _LONG_PAIR_CALLS * self.launch.pace * (state.changed_functions != [])
-            seconds = min(max(_SHORTEST_LONG_PAIR, wanted), _LONGEST_LONG_PAIR)
-            if state.judged_on_means:  # The length varies, so that it cannot line up with a periodic cost.
-                seconds = min(seconds * random.uniform(2, 4), 2 * _LONGEST_LONG_PAIR)
+        state = self.state
+        calls, longest = _THOROUGH if state.runs_changed_file or state.judged_on_means else _SCREENING
+        # The length of further long pairs varies, so that it cannot line up with a periodic cost.
+        stretch = random.uniform(1, 3) if state.judged_on_means else float(state.wants_long_pair)
         return pair.Plan(
             answers=state.wants_answers and self._options.check_answers,
             trace=self._changes is not None and len(self.targets) == 2,
             keep_output=self._options.keep_output and not state.pairs,
             precision=min(state.rules.threshold / 6, 0.01),
-            long_seconds=seconds,
+            long_seconds=stretch * _LONG_PAIR_SECONDS,
+            long_calls=round(stretch * calls),
+            longest=longest,
         )
 
     def _note(self, runners: Sequence[Runner]) -> None:

@@ -30,7 +30,7 @@ class Journal:
 
     def add(self, name: str, base: Reading, head: Reading) -> None:
         sample = json.dumps(
-            [name, *([r.value, r.flops, r.bytes, r.mean, r.first, r.calls] for r in (base, head))]
+            [name, *([r.value, r.flops, r.bytes, r.mean, r.first, r.calls, r.long] for r in (base, head))]
         )
         with self._path.open("ab") as file:
             file.write(

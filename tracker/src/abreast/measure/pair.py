@@ -38,7 +38,10 @@ class Plan:
     precision: float = 0.005
     """A pair may stop at this standard error, where the luck of its processes outweighs what more turns add."""
     long_seconds: float = 0.0
-    """If not zero, this is a long pair. It takes turns for this long, and gives the mean of all calls too."""
+    """If not zero, this is a long pair, which takes turns for at least this long."""
+    long_calls: int = 0
+    """It also goes on until each side has made this many calls, as far as they fit in `longest` seconds."""
+    longest: float = 0.0
 
 
 def measure(pool: ProcessPool, targets: Sequence[Target], launch: LaunchOptions, plan: Plan) -> list[Runner]:
@@ -68,7 +71,12 @@ def warmed_up(
         for batch in [runners] if launch.warm_up_together else [[runner] for runner in runners]:
             for runner in batch:
                 runner.start(stack, pool, launch.spawn)
-                runner.send("running.first_call", answer=plan.answers, trace=plan.trace)
+                runner.send(
+                    "running.first_call",
+                    answer=plan.answers,
+                    trace=plan.trace,
+                    reuse_setup=bool(launch.reuse_setup),
+                )
             for runner in batch:
                 runner.receive()
                 if runner.worker and not _is_timed(runner):  # It has its value, and may hold much memory.
@@ -125,11 +133,15 @@ def _take_turns(runners: list[Runner], plan: Plan, start_up: float) -> None:
     elif plan.long_seconds:
         _even_out_calls(runners)
     deadline = time.perf_counter() + (plan.long_seconds or max(_LEAST_TIME, min(start_up, 1.0)))
+    # The pace is that of an undisturbed call, so a busy machine does not cut the number of calls.
+    fewest_turns = min(plan.long_calls, plan.longest / sum(paces)) / (number + (number >= _LEAD_IN))
     while runners and number * (len(runners[0].blocks) + 1) <= turns:
         for runner in runners:  # Strictly in turn, so that every block finds the caches equally cold.
             if block := runner.ask("running.block", number=number, lead_in=number >= _LEAD_IN):
                 runner.blocks.append(Block(number, *block))
         runners = [runner for runner in runners if runner.worker]
+        if runners and len(runners[0].blocks) < fewest_turns:
+            continue
         if time.perf_counter() > deadline or (not plan.long_seconds and _is_precise(runners, plan.precision)):
             return
 
@@ -203,9 +215,10 @@ def readings(runners: Sequence[Runner], launch: LaunchOptions, plan: Plan) -> li
                 answer=Answer(**facts["answer"]) if "answer" in facts else None,
                 flops=facts["flops"],
                 bytes=facts["bytes"],
-                mean=total / calls if plan.long_seconds and calls else None,
+                mean=total / calls if calls else None,
                 first=facts["first"][first_clock] if "first" in facts else None,
                 calls=calls,
+                long=bool(plan.long_seconds and calls),
             )
         )
     return found

@@ -77,6 +77,7 @@ class ProcessPool:
         self._parents: dict[tuple[Path, str, bool], Worker] = {}
         self._hosts: dict[Side, Worker] = {}
         self._prepared: dict[tuple[Side, str], Path | Fault] = {}
+        self._outdated: dict[tuple[Side, str], Target] = {}
         self._unforkable: set[Side] = set()
         self._hash_seed = random.randrange(1, 2**32)
         self._parent_life = 0.0
@@ -106,18 +107,28 @@ class ProcessPool:
                 retry = isinstance(found, Fault) and found.kind is not FaultKind.SKIP and not self._spawn
                 self._prepared[key] = self._prepare(target, spawn=True) if retry else found
 
+    def prepare_again(self, targets: Sequence[Target]) -> None:
+        """Replace these targets' preparations at the start of the next round."""
+        self._outdated |= {(t.side, t.spec.prepare_key): t for t in targets if t.spec.prepare_key}
+
     def new_round(self, targets: Sequence[Target], seconds: float = math.inf) -> None:
         """Give these cases new hosts, so that no two pairs of one case share a host's luck."""
         self._retire_hosts()
         if self._in_use_since and time.monotonic() - self._in_use_since > self._parent_life:
             self._retire_parents()
         self._in_use_since = self._in_use_since or time.monotonic()
+        deadline = time.monotonic() + seconds
+        with contextlib.suppress(OutOfTime), self.supervisor.time_limit(seconds):
+            while self._outdated:
+                key, target = self._outdated.popitem()
+                if isinstance(folder := self._prepare(target, spawn=False), Path):
+                    self._prepared[key] = folder
         sides = [side for side in dict.fromkeys(t.side for t in targets) if side not in self._unforkable]
         if self._spawn:
             return
         random.shuffle(sides)
         hosts: dict[Side, Worker] = {}
-        with contextlib.suppress(OutOfTime), self.supervisor.time_limit(seconds):
+        with contextlib.suppress(OutOfTime), self.supervisor.time_limit(deadline - time.monotonic()):
             for side in sides:
                 hosts[side] = self.fresh(side)
                 addresses = dict.fromkeys(target.spec.address for target in targets if target.side is side)

@@ -14,9 +14,9 @@ from abreast.measure.journal import Journal
 from abreast.measure.launch import LaunchOptions, NeedsWholeMachine
 from abreast.measure.process_pool import ProcessPool, Target
 from abreast.measure.processes import OutOfTime
-from abreast.progress import Progress, Status
+from abreast.progress import Progress, ProgressCounts
 from abreast.stats.readings import Reading
-from abreast.stats.schedule import Cost
+from abreast.stats.schedule import TimeSpent
 
 Result = TypeVar("Result")
 
@@ -29,7 +29,7 @@ class Task(ABC, Generic[Result]):
     def __init__(self, name: str, targets: Sequence[Target]) -> None:
         self.name, self.targets = name, targets
         self.launch = LaunchOptions(alone=any(target.spec.holds_resources for target in targets))
-        self.cost = Cost()
+        self.cost = TimeSpent()
         self.retried = False
         """The sample in progress has failed before."""
 
@@ -167,10 +167,10 @@ class Sampler:
     def _wait(
         self, futures: list[concurrent.futures.Future[bool]], tasks: Sequence[Task[Result]], policy: Policy
     ) -> None:
-        def status() -> Status:
+        def status() -> ProgressCounts:
             with self._lock:
                 samples = sum(len(task.cost.attempts) for task in tasks)
-                return Status(
+                return ProgressCounts(
                     sum(task.done for task in tasks), len(tasks), samples, policy.time_left(self.elapsed)
                 )
 

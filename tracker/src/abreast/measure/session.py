@@ -114,10 +114,16 @@ class Session:
         return self._journals[key]
 
     @contextlib.contextmanager
-    def sides(self, base: Revision, head: Revision, suite: Path | None = None) -> Iterator[Sides]:
-        """Both sides run the benchmark code in `suite`, by default the head's."""
+    def sides(
+        self, base: Revision, head: Revision, suite: Path | None = None, blame_edits: bool = False
+    ) -> Iterator[Sides]:
+        """Both sides run the benchmark code in `suite`, by default the head's.
+
+        By default, or with `blame_edits`, the base's own benchmark code is listed too. That shows whether a
+        benchmark that fails on both sides was broken by the change or was broken before.
+        """
         with self._built(base, head) as (builds, pool):
-            own_suite = suite or self.suite_of(builds[1])
+            own_suite = suite if suite and not blame_edits else self.suite_of(builds[1])
             suite = suite or self.suite_of(builds[0])
             self.progress.step("Finding benchmarks")
             wanted = [Side(build, suite) for build in builds[: 1 + (builds[0].folder != builds[1].folder)]]
@@ -125,7 +131,7 @@ class Session:
                 listed = list(threads.map(lambda side: self._list_cases(pool, side), wanted))
             (on_head, head_shares), (on_base, base_shares) = listed[0], listed[-1]
             own = on_base = replace(on_base, build=builds[1])
-            if own_suite != suite and self._suite_tree(base) != self._suite_tree(head):
+            if own_suite != suite and (blame_edits or self._suite_tree(base) != self._suite_tree(head)):
                 own = Side(builds[1], own_suite)
                 own = self._list_cases(pool, own)[0] if self._suite_tree(base) else own
             if base_shares.environ == head_shares.environ:

@@ -18,7 +18,7 @@ _TITLES = {
 }
 
 
-class Row(NamedTuple):
+class AsvRow(NamedTuple):
     name: str
     """As asv spells it."""
     case: Comparison
@@ -38,7 +38,7 @@ class Row(NamedTuple):
         return "?" if self.case.verdict is Verdict.INCONCLUSIVE else self.mark.replace("!", "+")
 
 
-def show_table(rows: Sequence[Row], report: Report, split: bool, only_changed: bool, sort: str) -> None:
+def show_table(rows: Sequence[AsvRow], report: Report, split: bool, only_changed: bool, sort: str) -> None:
     rows = sorted((row for row in rows if row.mark != " " or not only_changed), key=lambda row: row.name)
     if sort == "ratio":
         rows.sort(key=lambda row: -(row.case.ratio or math.inf))
@@ -56,7 +56,7 @@ def show_table(rows: Sequence[Row], report: Report, split: bool, only_changed: b
             say(tabulate(list(map(_cells, own)), headers, tablefmt="github", disable_numparse=True))
 
 
-def _cells(row: Row) -> list[str]:
+def _cells(row: AsvRow) -> list[str]:
     case = row.case
     # asv prints None as "failed", and NaN as "n/a".
     values = [math.nan if case.base is None else case.base, math.nan if case.head is None else case.head]
@@ -70,7 +70,7 @@ def _cells(row: Row) -> list[str]:
     ]
 
 
-def show_closing(rows: Sequence[Row], incomplete: bool) -> None:
+def show_closing(rows: Sequence[AsvRow], incomplete: bool) -> None:
     marks = {row.mark for row in rows}
     say()
     if marks & {"+", "!"}:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from rich import progress as bars
 from rich.console import Console
 
-from abreast.progress import Progress, Status
+from abreast.progress import Progress, ProgressCounts
 from abreast.summary.words import plural
 
 _SMOOTHING = 8.0
@@ -45,7 +45,7 @@ class _Lines(Progress):
     def say(self, text: str) -> None:
         print(text, file=sys.stderr, flush=True)
 
-    def advance(self, status: Callable[[], Status]) -> None:
+    def advance(self, status: Callable[[], ProgressCounts]) -> None:
         now = time.monotonic()
         if now < self._due:
             return

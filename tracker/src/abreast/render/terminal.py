@@ -30,21 +30,20 @@ def say(text: str = "", style: str = "") -> None:
     Console(soft_wrap=True, highlight=False).print(Text(text.translate(_CONTROLS), style))
 
 
-def show(report: Report, every_case: bool = False) -> None:
+def show(report: Report, every_case: bool = False, in_asv: bool = False) -> None:
+    """`in_asv` makes it suggest asv's flags in place of abreast's."""
     say(headline(report), "bold red" if report.exit_status else "bold green")
-    if remedy := advice(report):
+    if remedy := advice(report, in_asv):
         say(remedy)
-    show_details(report, every_case or len(report.cases) <= _MOST_ROWS)
-
-
-def show_details(report: Report, every_case: bool) -> None:
-    """One entry for each cause, then the counts and the notes."""
+    every_case = every_case or len(report.cases) <= _MOST_ROWS
     width = shutil.get_terminal_size((100, 24)).columns
     for verdict in Verdict:
         for cause in _entries(report, verdict, every_case):
             say()
             say(_heading(cause, width), _STYLES.get(verdict, ""))
-            for line in _body(report, cause, None if every_case else _MOST_ROWS):
+            for line in _body(
+                report, cause, None if every_case else _MOST_ROWS, "--verbose" if in_asv else "--all"
+            ):
                 say(f"  {line}")
     say()
     if len(report.cases) > _MOST_ROWS:  # The top may have scrolled out of sight.
@@ -71,7 +70,7 @@ def _heading(cause: Cause, width: int) -> str:
     return f"{heading} - {shared}" if shared else heading
 
 
-def _body(report: Report, cause: Cause, most: int | None) -> Iterator[str]:
+def _body(report: Report, cause: Cause, most: int | None, flag: str) -> Iterator[str]:
     shown, worst = cause.cases[:most], cause.worst
     width, said = min(70, max(len(case.name) for case in shown)), ""
     for case in shown:
@@ -82,7 +81,7 @@ def _body(report: Report, cause: Cause, most: int | None) -> Iterator[str]:
         if case.first_call:
             yield f"    {words.first_call(case)}"
     if len(shown) < len(cause.cases):
-        yield f"and {len(cause.cases) - len(shown):,} more: --all lists them"
+        yield f"and {len(cause.cases) - len(shown):,} more: {flag} lists them"
     yield from (f"| {line}" for line in worst.detail.splitlines()[-_DETAIL_LINES:])
     slowdown = cause.verdict is Verdict.SLOWER or worst.probably_slower
     if slowdown and (reached := words.changed_code(worst)):

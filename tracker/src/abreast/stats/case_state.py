@@ -1,18 +1,16 @@
 """All that is known about one case so far, and what follows from it."""
 
 import math
-import statistics
 from dataclasses import dataclass, field, replace
 
 from abreast.model import Benchmark, Outcome, Verdict
 from abreast.stats.answers import Answer
 from abreast.stats.first_calls import judge_first_calls
+from abreast.stats.rare_costs import means_disagree
 from abreast.stats.readings import Reading
 from abreast.stats.verdict import Rules, Sample, judge
 
 _FEWEST_FOR_WRONG = 3
-_MEAN_NOISE = 0.03  # A machine's own pauses move the mean of one long pair by about this much.
-_LARGE_EXCESS = 0.1
 _UNMEASURED = Outcome(verdict=Verdict.INCONCLUSIVE, reason="the time ran out before it was measured")
 
 
@@ -30,6 +28,11 @@ class CaseState:
     closed: bool = False
     changed_functions: list[str] | None = None
     """The changed code that it runs, once that is known."""
+    runs_changed_file: bool = True
+    """False once a trace has shown that it runs nothing from a changed file, whose constants could affect it."""
+    judged_on_means: bool = False
+    _typical: list[Sample] = field(default_factory=list)
+    _long_pairs: list[tuple[Reading, Reading]] = field(default_factory=list)
     _dispute: tuple[Answer, Answer] | None = None
 
     @property
@@ -42,34 +45,22 @@ class CaseState:
 
         The second pair is a long one, and so is every later one while the mean and the typical call disagree.
         """
-        has_long = any(base.mean is not None for base, _ in self.pairs)
-        return self.judged_on_means or (not has_long and any(base.calls for base, _ in self.pairs))
-
-    @property
-    def judged_on_means(self) -> bool:
-        """Whether, in most long pairs, the mean of all calls changed by another amount than the typical call."""
-        excesses = []
-        for base, head in self.pairs:
-            if base.mean and head.mean and base.value and head.value:
-                typical = math.log(head.value / base.value)
-                excess = math.log(head.mean / base.mean) - typical
-                excesses.append(excess * (abs(excess) > max(_MEAN_NOISE, abs(typical) / 5)))
-        if not excesses:
-            return False
-        pooled = statistics.fmean(excesses)
-        agreeing = sum(excess * pooled > 0 for excess in excesses)
-        return 2 * agreeing > len(excesses) or (2 * agreeing == len(excesses) and pooled > _LARGE_EXCESS)
+        return self.judged_on_means or (not self._long_pairs and any(base.calls for base, _ in self.pairs))
 
     @property
     def samples(self) -> list[Sample]:
         """The values that the verdict rests on."""
         if self.judged_on_means:
-            return [Sample(base.mean, head.mean) for base, head in self.pairs if base.mean and head.mean]
-        return [Sample(base.value, head.value) for base, head in self.pairs]
+            return [Sample(base.mean or 0.0, head.mean or 0.0) for base, head in self._long_pairs]
+        return self._typical
 
     def add(self, base: Reading, head: Reading) -> None:
         self._hear(base.answer, head.answer)
         self.pairs.append((replace(base, answer=None), replace(head, answer=None)))
+        self._typical.append(Sample(base.value, head.value))
+        if base.long and head.long:
+            self._long_pairs.append(self.pairs[-1])
+        self.judged_on_means = means_disagree(self.pairs, self._long_pairs)
         judgement = judge(self.samples, self.benchmark, self.rules)
         self.suspicion, self.pairs_needed = judgement.suspicion, judgement.pairs_needed
         found: dict[str, object] = {
@@ -77,7 +68,12 @@ class CaseState:
             "calls": max(reading.calls for _, reading in self.pairs),
             "first_call": judge_first_calls(self.pairs),
         }
-        if self.judged_on_means and not judgement.outcome.reason:
+        if self.judged_on_means and judgement.outcome.verdict is Verdict.INCONCLUSIVE:
+            typical = judge(self._typical, self.benchmark, self.rules)
+            self.suspicion = max(self.suspicion, typical.suspicion)
+            clear = typical.outcome.probably_slower or typical.outcome.verdict is Verdict.SLOWER
+            found["probably_slower"] = clear or judgement.outcome.probably_slower
+        elif self.judged_on_means:
             found["reason"] = "this is the change in the mean, as a few calls take much longer than the rest"
         self.outcome = judgement.outcome.model_copy(update=found)
         self.closed = self.outcome.verdict is not Verdict.INCONCLUSIVE
@@ -104,6 +100,7 @@ class CaseState:
             "verdict": Verdict.WRONG if len(self.pairs) >= _FEWEST_FOR_WRONG else Verdict.INCONCLUSIVE,
             "reason": "the two sides return different answers",
             "detail": f"base: {base.preview}\nhead: {head.preview}",
-            "probably_slower": False,
         }
+        if found["verdict"] is Verdict.WRONG:
+            found["probably_slower"] = False
         self.outcome = self.outcome.model_copy(update=found)

@@ -5,8 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-FEWEST = 4
-"""The fewest values that give an interval. Three values are too often close together by chance."""
+from abreast.model import FEWEST_PAIRS
 
 # A case stops as soon as its interval looks narrow, which favours intervals that are narrow by luck. So each is
 # drawn at 98%. This constant is tuned and not derived: the tests measure that, in fact, at most one slowdown in
@@ -28,7 +27,7 @@ class Centre:
     @property
     def margin(self) -> float:
         """Half the width of the 90% interval, as is usual for a test of equivalence at 5%."""
-        return self.error * _student(self.kept - 1) if self.kept >= FEWEST else math.inf
+        return self.error * _student(self.kept - 1) if self.kept >= FEWEST_PAIRS else math.inf
 
     def sequential_margin(self, alpha: float) -> float:
         """Half the width of an interval that misses the truth at any look with probability `alpha`.
@@ -39,7 +38,7 @@ class Centre:
         n = self.kept
         shrink = _PRIOR / (n + _PRIOR)
         needed: float = (alpha * math.sqrt(shrink)) ** (-2 / n)
-        if n < FEWEST or needed * shrink >= 1:
+        if n < FEWEST_PAIRS or needed * shrink >= 1:
             return math.inf
         return self.error * math.sqrt((n - 1) * (needed - 1) / (1 - needed * shrink))
 

@@ -16,10 +16,12 @@ class Reading:
     flops: float | None = None
     bytes: float | None = None
     mean: float | None = None
-    """The mean time of all the calls. Only a long pair makes enough calls to give it."""
+    """The mean time of all the calls."""
     first: float | None = None
     """The time of the first call, which is not among those behind `value` and `mean`."""
     calls: int = 0
+    long: bool = False
+    """It comes from a long pair, which makes enough calls for `mean` to include rare costs."""
 
 
 def without_ratio(base: Reading | Fault, head: Reading | Fault, own: Reading | Fault) -> Outcome:

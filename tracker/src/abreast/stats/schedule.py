@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from abreast.stats import estimates
+from abreast.model import FEWEST_PAIRS
 from abreast.stats.case_state import CaseState
 
-SCREENING = estimates.FEWEST
+SCREENING = FEWEST_PAIRS
 MOST_PAIRS = 40
 
 _SUSPECT = 0.75  # In thresholds. It is below 1, so that a real change is not dropped for a few lucky pairs.
@@ -20,7 +20,7 @@ _RESERVED = 0.5  # The share of the false-alarm allowance that goes to the cases
 
 
 @dataclass
-class Cost:
+class TimeSpent:
     """How long one task's attempts have taken."""
 
     attempts: list[float] = field(default_factory=list)
@@ -40,7 +40,7 @@ class Schedule:
     cases still open get time in proportion, and suspects are followed up beyond that.
     """
 
-    def __init__(self, states: Sequence[CaseState], costs: Sequence[Cost], budget: float | None) -> None:
+    def __init__(self, states: Sequence[CaseState], costs: Sequence[TimeSpent], budget: float | None) -> None:
         self._states, self._costs, self._budget = states, costs, budget
         self.limit = math.inf if budget is None else budget
         self._deadline = budget
@@ -59,7 +59,7 @@ class Schedule:
         waiting.sort(key=lambda index: (self._rank(index), needs[index]))
         if unseen and self._budget is not None:
             # The budget may end before all have been seen, so what has been found is followed up meanwhile.
-            urgent = [index for index in waiting if self._rank(index) <= 1]
+            urgent = [index for index in waiting if self._rank(index) <= 1 and self._costs[index].attempts]
             return urgent + self._screening_order(unseen)[: self._batch(elapsed)]
         if unseen:
             return unseen

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from abreast.model import Benchmark, Outcome, Verdict
+from abreast.model import FEWEST_PAIRS, Benchmark, Outcome, Verdict
 from abreast.stats import estimates
 
 FALSE_ALARMS = 0.01
@@ -100,7 +100,8 @@ def judge(samples: Sequence[Sample], benchmark: Benchmark, rules: Rules) -> Judg
     reason, probably_slower = "", False
     if verdict is Verdict.INCONCLUSIVE:
         least = min(-change if benchmark.higher_is_better else change for change in changes)
-        probably_slower = least > max(math.log1p(_FAR_WORSE), 2 * limit) or worse - found.margin > limit
+        far = max(math.log1p(_FAR_WORSE), 2 * limit)
+        probably_slower = (least > limit and worse > far) or worse - found.margin > limit
         reason = _undecided(
             low, high, len(samples), looks_worse=probably_slower or (unconfirmed and worse > 0)
         )
@@ -127,8 +128,8 @@ def judge(samples: Sequence[Sample], benchmark: Benchmark, rules: Rules) -> Judg
 def _pairs_needed(found: estimates.Centre, pairs: int, limit: float, rules: Rules) -> int:
     """A margin shrinks with the root of the number of pairs, and has to fit the room that the estimate leaves."""
     size = abs(found.mean)
-    fewest = rules.fewest_pairs if size > limit else estimates.FEWEST
-    if pairs < estimates.FEWEST:
+    fewest = rules.fewest_pairs if size > limit else FEWEST_PAIRS
+    if pairs < FEWEST_PAIRS:
         return fewest + 1 - pairs
     margin, room = (2 * found.margin, size) if size > limit else (found.margin, max(limit - size, limit / 4))
     return round(min(max(pairs * (margin / room) ** 2 - pairs, fewest - pairs, 2), _MOST_NEEDED))

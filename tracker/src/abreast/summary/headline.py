@@ -74,7 +74,7 @@ def _left_open(report: Report) -> str:
     return " and ".join(f"{n:,} {'was' if n == 1 else 'were'} {text}" for n, text in counts if n)
 
 
-def advice(report: Report) -> str:
+def advice(report: Report, in_asv: bool = False) -> str:
     """Why an incomplete comparison left cases open, and what would settle them. Empty for any other."""
     undecided = report.having(Verdict.INCONCLUSIVE)
     if not (report.incomplete and undecided) or report.error is not None:
@@ -91,7 +91,10 @@ def advice(report: Report) -> str:
     if len(spent) > 1 and seconds > _MOST_OF_THE_TIME * total:
         cause += f" `{costliest}` used {seconds / total:.0%} of it."
     enough = _round_up(max(1.25 * (total + needed), 1.5 * (report.budget or 0)))
-    return f"{cause} Run it again with `--budget {enough}` or more, or choose fewer cases with `-b`."
+    budget = (
+        f'`"abreast": {{"budget": {enough}}}` in the config' if in_asv else f"`--budget {enough}` or more"
+    )
+    return f"{cause} Run it again with {budget}, or choose fewer cases with `-b`."
 
 
 def _round_up(seconds: float) -> int:

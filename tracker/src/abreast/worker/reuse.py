@@ -9,13 +9,16 @@ import hashlib
 import inspect
 import pickle
 import sys
+import time
 import types
+from collections.abc import Iterator
 from typing import Any
 
 from . import imports, tracing
 from .fingerprint import fingerprint
 from .subject import Subject
 
+_COLD_START = 0.0002  # What cold processor caches can add to the first call after a setup.
 _HEAP_TYPE = 1 << 9
 # The garbage collector lists all that these hold.
 _TRANSPARENT = {object, dict, list, tuple, set, frozenset, collections.defaultdict, collections.OrderedDict}
@@ -28,20 +31,22 @@ _TRANSPARENT |= {
 }
 # Pickle writes out the whole value of these.
 _BY_VALUE = ("numpy", "datetime", "decimal", "re", "array")
+_SIZED = (dict, list, set, collections.defaultdict, collections.OrderedDict, collections.deque)
 _PLAIN = (list, range, slice, complex)
 _CODE = (type, types.FunctionType, types.BuiltinFunctionType, types.ModuleType)
 
 
 def is_safe(subject: Subject) -> bool:
-    """Whether a second call on one setup finds the same data, runs the same code and gives the same answer.
+    """Whether a second call on one setup finds the same data, does the same work and gives the same answer.
 
-    The data shows changes to the inputs. The counts of calls show caches that are kept anywhere else.
+    The data shows changes to the inputs. The project's globals, the counts of calls and the times show caches.
     """
     try:
         subject.make_ready()
         before = _digest(subject)
-        first = _observe(subject)
-        if _observe(subject) == first and _digest(subject) == before:
+        (first, first_time), (second, second_time) = _observe(subject), _observe(subject)
+        as_slow = first_time < 2 * second_time + _COLD_START
+        if second == first and as_slow and _digest(subject) == before:
             return True  # The data is as setup left it, so the next call can have it.
     except Exception:  # It holds something that cannot be looked into, or the second call fails.
         pass
@@ -49,10 +54,12 @@ def is_safe(subject: Subject) -> bool:
     return False
 
 
-def _observe(subject: Subject) -> tuple[Any, ...]:
+def _observe(subject: Subject) -> tuple[Any, float]:
+    began = time.thread_time()
     result, counts = tracing.traced(subject.call)
+    seconds = time.thread_time() - began
     answer = fingerprint(result, imports.own_folder())
-    return counts, answer["structure"], answer["integers"], answer["sums"]
+    return (counts, answer["structure"], answer["integers"], answer["sums"]), seconds
 
 
 def _digest(subject: Subject) -> bytes:
@@ -62,7 +69,19 @@ def _digest(subject: Subject) -> bytes:
     _Snapshot(writer, 4).dump(
         [subject.function, subject.arguments, dict(named.globals), dict(named.nonlocals)]
     )
+    digest.update(repr(list(_globals())).encode())
     return digest.digest()
+
+
+def _globals() -> Iterator[tuple[str, int, int]]:
+    """The identity and the size of what the project's modules and classes hold. A cache there changes one of them."""
+    for module in list(sys.modules.values()):
+        names = getattr(module, "__dict__", {})
+        if str(names.get("__file__")).startswith(imports.own_folder()):
+            for holder in [names, *(vars(value) for value in names.values() if type(value) is type)]:
+                for name, value in holder.items():
+                    if not str(name).startswith("__"):
+                        yield name, id(value), len(value) if type(value) in _SIZED else 0
 
 
 class _Snapshot(pickle.Pickler):

@@ -53,11 +53,12 @@ def open_case(address: Any, index: int, cwd: str, seed: int) -> None:
     imports.adapter().run(address, index, serve)
 
 
-def first_call(answer: bool, trace: bool) -> dict[str, Any]:
+def first_call(answer: bool, trace: bool, reuse_setup: bool) -> dict[str, Any]:
     """For a case that is not timed, this is the only call, as it is in asv."""
     facts: dict[str, Any] = {}
     began, elsewhere = time.perf_counter(), usage.time_elsewhere()
     subject.make_ready()
+    subject.setup_once |= reuse_setup
     facts["setup"] = time.perf_counter() - began
     if subject.kind in ("peak", "value"):
         facts["value"] = value()
@@ -89,7 +90,9 @@ def setup_is_reusable() -> bool:
 
 def warm_up(reuse_setup: bool, known_pace: float) -> dict[str, Any]:
     """Says how to time the calls that follow. `known_pace` is what earlier processes took for one call."""
-    subject.setup_once |= reuse_setup
+    if reuse_setup:
+        subject.setup_once = True
+        subject.make_ready()  # Otherwise the setup would count in the pace.
     pace, seconds, elsewhere = _first_call["seconds"], _first_call["seconds"], _first_call["elsewhere"]
     warmed_by_first_call = min(known_pace, seconds) >= max(_SLOW_CALL, subject.warm_up_time)
     if subject.kind in ("time", "self-timed") and subject.most_calls is None and not warmed_by_first_call:
