@@ -56,7 +56,7 @@ def test_a_results_folder_needs_no_config_or_repository_and_may_be_another_proje
     for folder in (tmp_path, project.root):
         monkeypatch.chdir(folder)
         history = load_history(tmp_path / "elsewhere", None)
-        assert (history.project, len(history.events), history.off_branch) == ("", 1, 0)
+        assert (history.project, len(history.events), history.off_branch) == (tmp_path.name, 1, 0)
 
 
 def test_a_config_that_cannot_be_read_is_named_when_the_results_are_given(project):

@@ -27,7 +27,7 @@ def test_one_cause_is_one_event_with_its_scope_interval_and_hotspots(tmp_path):
     [event] = history.events
     assert set(event.scope.where.split(", ")) == {"float16", "size >= 64"}
     assert all(case.low < case.ratio < case.high for case in event.cases)
-    assert event.typical.ratio == pytest.approx(1.36, abs=0.02)
+    assert event.worst.ratio == pytest.approx(1.36, abs=0.02)
     assert event.hotspots == [spot]
 
 
@@ -39,7 +39,7 @@ def test_one_percent_at_each_of_forty_commits_is_one_creep(tmp_path, anchor, see
     Recorder(tmp_path, levels, error=0.008, seed=seed).record(anchor=anchor)
     [event] = build_history(tmp_path).events
     assert (event.kind, event.status, len(event.cases)) == ("creep", "open", 2)
-    assert event.typical.ratio == pytest.approx(1.01**40, rel=0.15)
+    assert event.worst.ratio == pytest.approx(1.01**40, rel=0.15)
     assert 30 <= event.span <= 55
 
 
@@ -68,7 +68,7 @@ def test_noise_over_a_long_history_is_no_creep_and_the_band_stays_narrow(tmp_pat
     assert history.events == []
     series = history.lines[0].series[0]
     assert np.ptp(np.log(series.level)) < 0.04
-    assert series.high[-1] / series.low[-1] < 1.03
+    assert np.exp(2 * series.margin[-1]) < 1.03
 
 
 def test_a_replaced_and_renamed_runner_is_a_marker_on_one_line(tmp_path):
@@ -99,7 +99,7 @@ def test_two_pools_are_two_lines_and_a_cause_that_both_see_is_one_event(tmp_path
     history = build_history(tmp_path)
     assert sorted(line.label for line in history.lines) == ["cpu", "gpu"]
     [event] = history.events
-    assert {event.line, *event.also} == {"cpu", "gpu"}
+    assert {*event.lines} == {"cpu", "gpu"}
 
 
 def test_an_edited_comment_goes_on_and_a_new_workload_is_a_break(tmp_path):

@@ -68,7 +68,7 @@ def test_huge_outliers_in_two_benchmarks_do_not_pass_for_a_runner(tmp_path):
     write_table(tmp_path, table)
     history = build_history(tmp_path)
     assert summary(history) == [("regression", "open", 99, 100)]
-    assert history.events[0].typical.ratio == pytest.approx(1.05, abs=0.01)
+    assert history.events[0].worst.ratio == pytest.approx(1.05, abs=0.01)
     assert history.lines[0].series[1].level[5] > 50 * history.lines[0].series[1].level[4]
 
 
@@ -87,7 +87,7 @@ def test_one_percent_at_each_of_forty_commits_is_one_creep(tmp_path, benchmarks,
     write_table(tmp_path, table)
     [event] = build_history(tmp_path).events
     assert event.kind == "creep"
-    assert event.typical.ratio == pytest.approx(1.01**40, rel=0.04)
+    assert event.worst.ratio == pytest.approx(1.01**40, rel=0.04)
 
 
 def test_slower_then_fixed_is_recovered_and_a_lone_outlier_is_nothing(tmp_path):

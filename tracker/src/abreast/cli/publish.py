@@ -1,6 +1,8 @@
 """`abreast publish`."""
 
+import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +24,25 @@ def publish(
         ),
     ] = None,
     config: ConfigOption = None,
+    url: Annotated[
+        str,
+        typer.Option(
+            "--url",
+            metavar="URL",
+            envvar="ABREAST_SITE_URL",
+            help="The address at which the site will be served. It makes the feed's links absolute.",
+        ),
+    ] = "",
+    title: Annotated[
+        str,
+        typer.Option("--title", metavar="NAME", help="The project's name. Default: the config's project."),
+    ] = "",
+    csv: Annotated[
+        bool | None,
+        typer.Option(
+            "--csv/--no-csv", help="Write each benchmark's CSV file. Default: only for a small site."
+        ),
+    ] = None,
 ) -> None:
     """Build the static site of the history."""
     # Imported here, so that other commands do not wait for Jinja2 and Pygments.
@@ -29,15 +50,21 @@ def publish(
     from abreast.render.site.folder import replacing
     from abreast.render.site.pages import write_site
 
+    if url and not re.fullmatch(r"https?://[^\s?#/]+(/[^\s?#]*)?", url, re.I):
+        raise AbreastError(
+            f"--url must be the site's web address, such as https://example.com/bench/, not {url!r}."
+        )
     site = _destination(results, output, config)
     with replacing(site) as folder:
-        # Read in our turn: of two publishes at once, the one that lands last has the newest results.
+        # Read while holding the lock, so that of two publishes at once, the later has the newest results.
         history = load_history(results, config)
         for passed in history.passed_over:
             print(f"Passed over {passed.file!r}: {passed.reason}", file=sys.stderr)
-        write_site(history, folder)
-    counts = [plural(len(history.commits), "commit"), plural(len(history.events), "event")]
-    print(f"Published {' and '.join(counts)}: {health(history).headline}.")
+        write_site(replace(history, project=title or history.project), folder, url, csv)
+    for branch in (history, *history.other_branches):
+        counts = [plural(len(branch.commits), "commit"), plural(len(branch.events), "event")]
+        where = f" of {branch.branch}" if history.other_branches else ""
+        print(f"Published {' and '.join(counts)}{where}: {health(branch).headline}.")
     print(f"Open {(site / 'index.html').as_uri()} in a browser. It needs no server.")
 
 

@@ -1,85 +1,121 @@
-"""From a results folder to a history."""
+"""From a results folder to the history of one branch."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from abreast import case_names
 from abreast.errors import AbreastError
-from abreast.history.events import Triage, across_lines
+from abreast.history.events import make_events
 from abreast.history.line import analyse
-from abreast.history.model import Commit, History, Line, PassedOver
+from abreast.history.long_values import ValueLabels
+from abreast.history.model import Commit, History, Line
 from abreast.history.results import arrange
-from abreast.history.results.files import CaseColumns, ResultFile
-from abreast.history.results.read_asv import read_asv
-from abreast.history.results.read_runs import read_runs
-from abreast.history.series.steps import SHORTEST
+from abreast.history.results.files import ResultFile
+from abreast.history.results.folder import Results, read_results, retired_cases
+from abreast.history.rules import CaseRule, Rules
+from abreast.history.series.cuts import SHORTEST
 from abreast.history.table import Table
-from abreast.model import DEFAULT_THRESHOLD
+from abreast.model import Case
 
 
 def build_history(
-    results: Path,
-    branch: Sequence[Commit] = (),
-    threshold: float = DEFAULT_THRESHOLD,
-    triage: Triage | None = None,
-    shallow: bool = False,
+    source: Path | Results, branch: Sequence[Commit] = (), rules: Rules | None = None, shallow: bool = False
 ) -> History:
-    """`branch` is its first-parent line, oldest first. Without it, commits are in date order."""
-    if not results.is_dir():
-        raise AbreastError(
-            f"there is no folder {results}.\nRun `abreast record`, or name one with --results."
-        )
-    case_columns, notes = CaseColumns(), []
-    passed_over: list[PassedOver] = []
-    samples = read_runs(results, case_columns, passed_over)
-    samples += read_asv(results, case_columns, passed_over, {sample.commit for sample in samples})
-    if not samples:
-        problems = "".join(f"\n{file.file} was passed over: {file.reason}" for file in passed_over[:5])
-        raise AbreastError(
-            f"{results} holds no results.{problems}\nRun `abreast record` or `asv run`, or name another "
-            "folder with --results."
-        )
-    measured = {sample.commit for sample in samples}
-    order = list(branch)
-    if measured.isdisjoint(commit.hash for commit in branch):
-        order = arrange.by_date(samples)
-        if branch:
-            notes.append("None of these commits is on the project's branch, so they are in date order.")
-    elif shallow:
-        order = _before(arrange.by_date(samples), branch) + order
-        notes.append(
-            "This clone is shallow, so older commits are in date order. Run `git fetch --unshallow`."
-        )
+    """`branch` holds its commits, oldest first. Without it, commits are in date order."""
+    results = read_results(source) if isinstance(source, Path) else source
+    rules, case_columns = rules or Rules(), results.case_columns
+    order, notes = _order(results.files, branch, shallow)
     position = {commit.hash: index for index, commit in enumerate(order)}
-    groups = arrange.into_lines([sample for sample in samples if sample.commit in position], position)
-    lines = []
-    for group, label in zip(groups, arrange.labels(groups), strict=True):
-        table = Table(group, [order[index] for index in _places(group, position)], case_columns)
-        lines.append(analyse(table, label, threshold, position, triage, case_columns.retired))
-    if case_columns.retired:
-        notes.append(f"Benchmarks that the suite no longer has get no events: {len(case_columns.retired):,}.")
-    events = across_lines([event for line in lines for event in line.events], position, case_columns.cases)
+    files = sorted((f for f in results.files if f.commit in position), key=lambda f: position[f.commit])
+    groups = arrange.into_lines(files, position)
+    tables = [Table(group, [order[i] for i in _positions(group, position)], case_columns) for group in groups]
+    cases = list({case.name: case for table in tables for case in table.cases}.values())
+    retired = retired_cases(files, case_columns).intersection(case.name for case in cases)
+    pretty_names = {
+        case.benchmark: benchmark.pretty_name
+        for table in reversed(tables)
+        for case, benchmark in zip(table.cases, table.benchmarks, strict=True)
+        if benchmark.pretty_name
+    }
+    selected = _selected(cases, pretty_names, rules.patterns)
+
+    def rule(case: Case) -> CaseRule:
+        own = rules.for_case(case, case_columns.full_values, position)
+        return own if case.name in selected and case.name not in retired else replace(own, first=math.inf)
+
+    analysed = [
+        analyse(table, label, rules.threshold, list(map(rule, table.cases)), position, selected, retired)
+        for table, label in zip(tables, arrange.labels(groups), strict=True)
+    ]
+    events = make_events([seen for _, own in analysed for seen in own], order, cases, rules.triage)
+    lines = [replace(line, events=[e for e in events if line.label in e.lines]) for line, _ in analysed]
+    if retired:
+        notes.append(f"Cases that the suite no longer has get no events: {len(retired):,}.")
+    labels = ValueLabels(cases, case_columns.full_values)
+    measured = sorted({position[commit.hash] for line in lines for commit in line.commits})
     return History(
         lines=lines,
-        events=sorted(events, key=lambda event: (not event.needs_attention, -position[event.commit])),
-        threshold=threshold,
-        commits=sorted({commit for line in lines for commit in line.commits}, key=lambda c: position[c.hash]),
-        passed_over=passed_over,
-        off_branch=len(measured - position.keys()),
-        notes=notes + [note for line in lines for note in _too_short(line)],
+        events=events,
+        threshold=rules.threshold,
+        commits=[order[index] for index in measured],
+        timeline=order[measured[0] : measured[-1] + 1],
+        labels=labels,
+        pretty_names=pretty_names,
+        selected=len(selected) if rules.patterns else None,
+        passed_over=results.passed_over,
+        off_branch=len({file.commit for file in results.files} - position.keys()),
+        notes=[
+            *notes,
+            *map(labels.apply, results.notes),
+            *(note for line in lines for note in _too_short(line)),
+        ],
     )
 
 
-def _before(dated: list[Commit], branch: Sequence[Commit]) -> list[Commit]:
+def _order(
+    files: Sequence[ResultFile], branch: Sequence[Commit], shallow: bool
+) -> tuple[list[Commit], list[str]]:
+    """The commits in order, with notes on how that order was found."""
+    measured = {commit for file in files for commit in (file.commit, file.previous)}
     known = {commit.hash for commit in branch}
-    return dated[: next(index for index, commit in enumerate(dated) if commit.hash in known)]
+    if known.isdisjoint(file.commit for file in files):
+        notes = ["None of these commits is on the project's branch, so they are in date order."] * bool(
+            branch
+        )
+        return arrange.by_date(files), notes + arrange.odd_dates(files)
+    order = [commit for commit in branch if commit.merged_by is None or commit.hash in measured]
+    if not shallow:
+        return order, []
+    dated = arrange.by_date(files)
+    older = dated[: next(index for index, commit in enumerate(dated) if commit.hash in known)]
+    note = "This clone is shallow, so older commits are in date order. Run `git fetch --unshallow`."
+    return older + order, [note, *arrange.odd_dates(files)]
 
 
-def _places(group: Sequence[ResultFile], position: dict[str, int]) -> list[int]:
-    """A commit that was only ever the base of a pair has been measured too."""
-    bases = {sample.previous for sample in group if sample.error is None}
-    return sorted(position[c] for c in bases | {sample.commit for sample in group} if c in position)
+def _positions(group: Sequence[ResultFile], position: dict[str, int]) -> list[int]:
+    """Those of a line's commits. A commit that was only ever the base of a pair has been measured too."""
+    bases = {file.previous for file in group if file.error is None}
+    return sorted(position[c] for c in bases | {file.commit for file in group} if c in position)
+
+
+def _selected(cases: Sequence[Case], pretty_names: dict[str, str], patterns: Sequence[str]) -> set[str]:
+    """The names of the cases that `-b` picks, by their own names or by their benchmark's `pretty_name`."""
+    if not patterns:
+        return {case.name for case in cases}
+    aliases = [
+        Case(benchmark=pretty_names.get(case.benchmark, case.benchmark), params=case.params) for case in cases
+    ]
+    selected: set[str] = set()
+    for pattern in patterns:
+        hit = {case.name for case in case_names.select([*cases, *aliases], [pattern])}
+        if not hit:
+            raise AbreastError(f"no case in the results matches {pattern!r}.")
+        selected.update(c.name for c, alias in zip(cases, aliases, strict=True) if {c.name, alias.name} & hit)
+    return selected
 
 
 def _too_short(line: Line) -> list[str]:

@@ -1,194 +1,109 @@
-"""Gathers the changes of single cases into events: one for each cause."""
+"""Makes one event of each cause, however many lines saw it, and ranks the events."""
 
-import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
 
-from abreast import store
-from abreast.history.model import Event, Kind, Status
-from abreast.history.table import Change, Table
-from abreast.model import Case, Comparison, Hotspot, Run
+from abreast.history.branch import first_parent_range
+from abreast.history.model import CaseChange, Commit, Event, Kind, Status
+from abreast.history.rules import Triage
+from abreast.history.sightings import Sighting
+from abreast.model import Case
 from abreast.summary import causes
 
-Triage = Callable[[str, str, Sequence[tuple[Case, float]]], str | None]
-"""Given an event's commit, its previous commit and its cases' severities: why it is accepted, if it is."""
 
-
-@dataclass(frozen=True)
-class _Fate:
-    change: Change
-    undone: int | None = None
-    """The row at which the case was back."""
-
-
-def find_events(
-    table: Table,
-    changes: Sequence[Change],
-    threshold: float,
-    line: str,
-    position: dict[str, int],
-    triage: Triage | None,
+def make_events(
+    sightings: Sequence[Sighting], commits: Sequence[Commit], cases: Sequence[Case], triage: Triage | None
 ) -> list[Event]:
-    by_case = defaultdict(list)
-    for change in sorted(changes, key=lambda change: change.after):
-        by_case[change.column].append(change)
-    fates = [fate for own in by_case.values() for fate in _follow(own, math.log1p(threshold))]
-    events = [_event(table, group, line, position, triage) for group in _group(table, fates)]
-    return sorted(events, key=lambda event: -position[event.commit])
+    """Those that need attention come first, worst first. The rest follow, newest first."""
+    position = {commit.hash: index for index, commit in enumerate(commits)}
+    siblings = defaultdict(list)
+    for case in cases:
+        siblings[case.benchmark].append(case)
+    events = [_event(own, commits, position, siblings, triage) for own in _across_lines(sightings, position)]
+    events.sort(key=lambda event: -position[event.commit])
+    return [
+        *sorted((event for event in events if event.needs_attention), key=lambda event: event.worst.rank),
+        *(event for event in events if not event.needs_attention),
+    ]
 
 
-def _follow(changes: list[Change], smallest: float) -> list[_Fate]:
-    """One case's changes, with when each was undone. A fix is told with the regression that it ends."""
-    fates: list[_Fate] = []
-    standing: dict[int, float] = {}
-    total = 0.0
-    for change in changes:
-        total += change.size
-        repaid = 0.0
-        for index, before in list(standing.items()):
-            size = fates[index].change.size
-            # Back within the threshold, or nearly all the way for a large change; never by only half.
-            allowed = min(abs(size) / 2, max(smallest, min(abs(size) / 4, 0.1)))
-            left = (total - before) * math.copysign(1, size)
-            if size > 0:  # A fix can measure smaller than its regression did. The anchor then shows it whole.
-                left = min(left, change.levels[1] - fates[index].change.levels[0])
-            if size * change.size < 0 and left < allowed:
-                fates[index] = _Fate(fates[index].change, change.after)
-                repaid += max(size, 0)
-                del standing[index]
-        if not repaid or -change.size - repaid > max(smallest, repaid / 4):
-            standing[len(fates)] = total - change.size - repaid
-            fates.append(_Fate(change))
-    return fates
+def _across_lines(sightings: Sequence[Sighting], position: Mapping[str, int]) -> list[list[Sighting]]:
+    """Joins the sightings in which several lines, such as two versions of Python, saw one benchmark move."""
 
+    def extent(sighting: Sighting) -> tuple[int, int]:
+        return position[sighting.bounds[0]], position[sighting.bounds[1]]
 
-def _group(table: Table, fates: list[_Fate]) -> list[list[_Fate]]:
-    """The first of each group is the one that is placed most exactly."""
-    groups: list[list[_Fate]] = []
-    at: dict[int, list[list[_Fate]]] = defaultdict(list)
-    for fate in sorted(fates, key=lambda f: (f.change.window[1] - f.change.window[0], -abs(f.change.size))):
-        change = fate.change
-        near = [
-            group
-            for row in range(change.window[0] + 1, change.window[1] + 1 + change.gradual * len(table.commits))
-            for group in at.get(row, ())
-            if _same_cause(table, group, change)
-        ]
-        if near:
-            min(near, key=lambda group: abs(group[0].change.after - change.after)).append(fate)
-        else:
-            groups.append([fate])
-            at[change.after].append(groups[-1])
-    return groups
-
-
-def _same_cause(table: Table, group: list[_Fate], change: Change) -> bool:
-    lead = group[0].change
-    if lead.size * change.size < 0 or lead.gradual != change.gradual:
-        return False
-    if change.gradual:
-        shared = min(lead.after, change.after) - max(lead.before, change.before)
-        fits = 2 * shared >= change.after - change.before
-    elif abs(change.after - lead.after) > 3 or (change.source and change.before < lead.before):
-        # Placed only roughly, through noise or by a slower tier: the same cause only if it is akin.
-        module = table.cases[change.column].benchmark.partition(".")[0]
-        fits = any(table.cases[f.change.column].benchmark.partition(".")[0] == module for f in group)
-        fits |= len(group) >= 3 and not change.source
-    else:
-        fits = True
-    return fits and all(fate.change.column != change.column for fate in group)
+    joined: list[list[Sighting]] = []
+    holding: dict[tuple[Kind, str], list[int]] = defaultdict(list)
+    for sighting in sorted(sightings, key=lambda s: (extent(s)[1] - extent(s)[0], -position[s.commit])):
+        start, end = extent(sighting)
+        # Ranges must overlap. One that noise has blurred need only touch the other.
+        slack = sighting.bounds != (sighting.previous, sighting.commit)
+        keys = {(sighting.kind, case.benchmark) for case in sighting.cases}
+        matches = (
+            index
+            for index in sorted({index for key in keys for index in holding[key]})
+            if max(start, extent(joined[index][0])[0]) < min(end, extent(joined[index][0])[1]) + slack
+            and all(other.line != sighting.line for other in joined[index])
+        )
+        index = next(matches, len(joined))
+        if index == len(joined):
+            joined.append([])
+        joined[index].append(sighting)
+        for key in keys:
+            holding[key].append(index)
+    return joined
 
 
 def _event(
-    table: Table, group: list[_Fate], line: str, position: dict[str, int], triage: Triage | None
+    sightings: list[Sighting],
+    commits: Sequence[Commit],
+    position: Mapping[str, int],
+    siblings: Mapping[str, list[Case]],
+    triage: Triage | None,
 ) -> Event:
-    lead = group[0].change
-    group = sorted(group, key=lambda fate: -abs(fate.change.size))
-    hashes = [commit.hash for commit in table.commits]
-    rows = (lead.before, lead.after)
-    if lead.gradual:
-        rows = min(f.change.before for f in group), max(f.change.after for f in group)
-    previous, commit = hashes[rows[0]], hashes[rows[1]]
-    good, bad = (previous, commit) if lead.gradual else (hashes[row] for row in lead.window)
-    undone = [fate.undone for fate in group if fate.undone is not None]
-    recovered = hashes[max(undone)] if len(undone) == len(group) else None
-    cases = [
-        fate.change.comparison.model_copy(update={"reason": f"back since {hashes[fate.undone][:7]}"})
-        if fate.undone is not None and not recovered
-        else fate.change.comparison
-        for fate in group
-    ]
-    kind = Kind.IMPROVEMENT if lead.size < 0 else Kind.CREEP if lead.gradual else Kind.REGRESSION
-    reason = None
-    if triage and kind is not Kind.IMPROVEMENT and not recovered:
-        left = [case for case, fate in zip(cases, group, strict=True) if fate.undone is None]
-        reason = triage(bad, good, [(case, case.severity) for case in left])
+    first = sightings[0]
+    good, bad = first_parent_range(commits, *(position[commit] for commit in first.bounds))
+    seen = _share_recoveries([case for sighting in sightings for case in sighting.cases], position)
+    if triage and first.kind is not Kind.IMPROVEMENT:
+        seen = [
+            case
+            if case.recovered
+            else case.model_copy(update={"accepted": triage(bad, good, [(case, case.severity)])})
+            for case in seen
+        ]
+    cases: dict[str, CaseChange] = {}
+    for case in sorted(seen, key=lambda case: case.rank):
+        cases.setdefault(case.name, case)
+    status = next(iter(cases.values())).status
+    leading = [case for case in cases.values() if case.status is status]
+    among = [case for name in dict.fromkeys(case.benchmark for case in leading) for case in siblings[name]]
+    ends = [position[case.recovered] for case in seen if case.recovered]
+    recovered = commits[max(ends)].hash if status is Status.RECOVERED else None
     return Event(
-        kind=kind,
-        status=Status.RECOVERED if recovered else Status.OPEN if reason is None else Status.ACCEPTED,
-        commit=commit,
-        previous=previous,
-        cases=cases,
-        scope=causes.describe(cases, table.cases),
-        line=line,
-        span=position[commit] - position[previous],
+        kind=first.kind,
+        commit=first.commit,
+        previous=first.previous,
+        cases=list(cases.values()),
+        seen=seen,
+        scope=causes.describe(leading, among),
+        lines=tuple(sighting.line for sighting in sightings),
+        first_parent_bounds=(good, bad),
+        span=position[first.commit] - position[first.previous],
         recovered=recovered,
-        lasted=position[recovered] - position[commit] if recovered else None,
-        reason=reason,
-        hotspots=_hotspots(table, [fate.change for fate in group]),
-        suspects=None if (good, bad) == (previous, commit) else (good, bad),
+        lasted=position[recovered] - position[first.commit] if recovered else None,
+        suspects=None if first.bounds == (first.previous, first.commit) else first.bounds,
     )
 
 
-def _hotspots(table: Table, changes: list[Change]) -> list[Hotspot]:
-    for change in changes:
-        if change.source and (name := table.cases[change.column].name) in change.source.explained:
-            cases = store.load(Run, change.source.path).cases
-            return next(case.previous.hotspots for case in cases if case.name == name)
-    return []
-
-
-def across_lines(events: Sequence[Event], position: dict[str, int], among: Sequence[Case]) -> list[Event]:
-    """One event where several lines, such as two versions of Python, saw the same cases move together."""
-
-    def reach(event: Event) -> tuple[int, int]:
-        good, bad = event.bounds
-        return position[good], position[bad]
-
-    merged: list[Event] = []
-    holding: dict[tuple[Kind, str], list[int]] = defaultdict(list)
-    for event in sorted(events, key=lambda event: reach(event)[1] - reach(event)[0]):
-        start, end = reach(event)
-        keys = {(event.kind, case.benchmark) for case in event.cases}
-        twins = (
-            index
-            for index in sorted({index for key in keys for index in holding[key]})
-            if max(start, reach(merged[index])[0]) < min(end, reach(merged[index])[1]) + bool(event.suspects)
-            and event.line not in (merged[index].line, *merged[index].also)
-        )
-        index = next(twins, len(merged))
-        if index == len(merged):
-            merged.append(event)
-        else:
-            merged[index] = _join(merged[index], event, among)
-        for key in keys:
-            holding[key].append(index)
-    return merged
-
-
-def _join(first: Event, second: Event, among: Sequence[Case]) -> Event:
-    names = {case.name for case in first.cases}
-    cases: list[Comparison] = first.cases + [case for case in second.cases if case.name not in names]
-    cases.sort(key=lambda case: -abs(math.log(case.severity)))
-    worst = min(first, second, key=lambda event: list(Status).index(event.status))
-    return replace(
-        first,
-        cases=cases,
-        scope=causes.describe(cases, among),
-        also=(*first.also, second.line),
-        status=worst.status,
-        recovered=worst.recovered,
-        lasted=worst.lasted,
-        reason=worst.reason,
-    )
+def _share_recoveries(seen: list[CaseChange], position: Mapping[str, int]) -> list[CaseChange]:
+    """A line that stopped measuring a case before its fix learns of the fix from a line that went on."""
+    fixes = {case.name: case.recovered for case in seen if case.recovered}
+    return [
+        case.model_copy(update={"recovered": fix, "left": 0.0})
+        if not case.recovered
+        and (fix := fixes.get(case.name))
+        and position[fix] > position[case.last_measured]
+        else case
+        for case in seen
+    ]

@@ -1,76 +1,95 @@
 """How the newest commit fared: what failed, gave another answer or could not be decided."""
 
+from collections.abc import Collection, Sequence
+
 import numpy as np
 
 from abreast import store
 from abreast.history.model import Latest
 from abreast.history.results.files import CODE, HEAD, VERDICT, ResultFile
+from abreast.history.series.cuts import SHORTEST
 from abreast.history.table import Table
-from abreast.model import Comparison, Run, Verdict
+from abreast.model import Comparison, Outcome, Run, Verdict, is_incomplete
+from abreast.summary import causes
 
 _PROBLEMS = (Verdict.WRONG, Verdict.FAILED, Verdict.INCONCLUSIVE, Verdict.SKIPPED)
+_COMPARED = (Verdict.UNCHANGED, Verdict.SLOWER, Verdict.FASTER, Verdict.INCONCLUSIVE)
 
 
-def latest(table: Table, doubts: list[Comparison]) -> Latest:
-    newest = [sample for sample in table.samples if sample.commit == table.samples[-1].commit]
-    verdicts, ran = np.full(len(table.cases), np.nan), np.zeros(len(table.cases), bool)
-    sources: dict[int, ResultFile] = {}
-    for sample in newest:
-        columns, own = table.columns(sample), sample.outcomes[:, VERDICT]
-        if sample.anchored is not None:  # The previous commit may have given the same wrong answer.
-            own = np.where(sample.anchored[:, VERDICT] == CODE[Verdict.WRONG], CODE[Verdict.WRONG], own)
-        verdicts[columns] = own
-        ran[columns] = ~np.isnan(sample.outcomes[:, HEAD])
-        sources.update(dict.fromkeys(columns.tolist(), sample))
-    troubled = np.flatnonzero(np.isin(verdicts, [CODE[verdict] for verdict in _PROBLEMS])).tolist()
-    runs = {sample: _outcomes(table, sample) for sample in {sources[c] for c in troubled} if sample.paired}
+def latest(table: Table, recent_jumps: Sequence[Comparison], selected: Collection[str]) -> Latest:
+    newest = [file for file in table.files if file.commit == table.files[-1].commit]
+    outcomes: dict[int, Outcome] = {}
+    for file in newest:
+        outcomes |= _stored_outcomes(table, file) if file.paired else _plain_outcomes(table, file)
+    outcomes = {
+        column: outcome
+        for column, outcome in outcomes.items()
+        if outcome.verdict is not Verdict.REMOVED and table.cases[column].name in selected
+    }
     failing = _failing_since(table)
-    problems = list(doubts)
-    for column in troubled:
-        verdict = list(Verdict)[int(verdicts[column])]
-        outcome = runs[sources[column]][column] if sources[column].paired else {}
-        reason = str(outcome.get("reason", ""))
-        if not ran[column] and column in failing:
-            # Later runs call it skipped, as broken on both sides. On the branch it is still a failure.
-            verdict, reason = Verdict.FAILED, f"since {failing[column][:7]}{': ' if reason else ''}{reason}"
-        elif not reason and not sources[column].paired:
-            reason = "asv recorded a skip"
-        outcome = {key: value for key, value in outcome.items() if key != "verdict"}
-        problems.append(table.comparison(column, verdict, **{**outcome, "reason": reason}))
+    problems = list(recent_jumps)
+    for column, outcome in outcomes.items():
+        fields = dict(outcome)
+        if outcome.verdict in _PROBLEMS and outcome.head is None and column in failing:
+            # A run skips a case that is broken on both of its sides, but on the branch it is still a failure.
+            reason = ": ".join(filter(None, [f"since {failing[column][:7]}", outcome.reason]))
+            fields |= {"verdict": Verdict.FAILED, "reason": reason}
+        elif outcome.verdict is Verdict.SKIPPED and not newest[-1].paired:
+            fields["reason"] = outcome.reason or "asv recorded a skip"
+        if outcome.verdict in _PROBLEMS:
+            problems.append(table.comparison(column, **fields))
+    if newest[-1].paired:
+        compared = sum(outcome.verdict in _COMPARED for outcome in outcomes.values()) * bool(
+            any(file.previous for file in newest)
+        )
+    else:
+        counts = np.isfinite(table.values).sum(axis=0)
+        compared = sum(o.head is not None and int(counts[c]) >= 2 * SHORTEST for c, o in outcomes.items())
     return Latest(
         commit=newest[0].commit,
-        measured=max(filter(None, (sample.started for sample in newest)), default=None),
-        ran=int(ran.sum()),
-        total=int((~np.isnan(verdicts) & (verdicts != CODE[Verdict.REMOVED])).sum()),
-        problems=sorted(problems, key=lambda case: _PROBLEMS.index(case.verdict)),
-        error=newest[-1].error if all(sample.error for sample in newest) else None,
+        measured=max(filter(None, (file.started for file in newest)), default=None),
+        ran=sum(outcome.head is not None for outcome in outcomes.values()),
+        total=len(outcomes),
+        compared=compared,
+        incomplete=is_incomplete(list(outcomes.values())),
+        problems=sorted(problems, key=lambda case: (_PROBLEMS.index(case.verdict), causes.rank(case))),
+        error=newest[-1].error if all(file.error for file in newest) else None,
     )
 
 
-def _outcomes(table: Table, sample: ResultFile) -> dict[int, dict[str, object]]:
-    """The words of a run are read again when needed, rather than held for every commit."""
+def _plain_outcomes(table: Table, file: ResultFile) -> dict[int, Outcome]:
+    verdicts = list(Verdict)
+    return {
+        column: Outcome(
+            verdict=verdicts[int(row[VERDICT])], head=row[HEAD] if row[HEAD] == row[HEAD] else None
+        )
+        for column, row in zip(table.columns(file).tolist(), file.outcomes.tolist(), strict=True)
+    }
+
+
+def _stored_outcomes(table: Table, file: ResultFile) -> dict[int, Outcome]:
+    """Reads the run again, since a `ResultFile` keeps only its numbers."""
     outcomes = {}
-    for column, case in zip(table.columns(sample).tolist(), store.load(Run, sample.path).cases, strict=True):
-        outcomes[column] = dict(case.previous)
+    for column, case in zip(table.columns(file).tolist(), store.load(Run, file.path).cases, strict=True):
+        outcomes[column] = case.previous
+        # Only the anchor shows a wrong answer that the previous commit gave too.
         if (
             case.anchor
             and case.anchor.verdict is Verdict.WRONG
             and case.previous.verdict is not Verdict.WRONG
         ):
-            reason = f"against the anchor {str(sample.anchor)[:7]}: {case.anchor.reason}"
-            outcomes[column] = {**dict(case.anchor), "reason": reason.removesuffix(": ")}
+            reason = f"against the anchor {str(file.anchor)[:7]}: {case.anchor.reason}".removesuffix(": ")
+            outcomes[column] = case.anchor.model_copy(update={"reason": reason, "head": case.previous.head})
     return outcomes
 
 
 def _failing_since(table: Table) -> dict[int, str]:
-    """The commit at which each case failed that has given no value since."""
+    """For each case that failed and has given no value since, the commit at which it first failed."""
     since = np.full(len(table.cases), -1)
-    for sample in table.samples:
-        columns = table.columns(sample)
-        failed = sample.outcomes[:, VERDICT] == CODE[Verdict.FAILED]
-        since[columns[failed & (since[columns] < 0)]] = table.row[sample.commit]
-        over = ~np.isnan(sample.outcomes[:, HEAD])
-        if not sample.paired:
-            over = ~failed
-        since[columns[over]] = -1
+    for file in table.files:
+        columns = table.columns(file)
+        failed = file.outcomes[:, VERDICT] == CODE[Verdict.FAILED]
+        since[columns[failed & (since[columns] < 0)]] = table.row[file.commit]
+        # In a plain result, a skip is the benchmark's own choice, so it ends a failure as a value does.
+        since[columns[~np.isnan(file.outcomes[:, HEAD]) if file.paired else ~failed]] = -1
     return {column: table.commits[since[column]].hash for column in np.flatnonzero(since >= 0).tolist()}

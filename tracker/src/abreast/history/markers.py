@@ -5,22 +5,22 @@ from collections.abc import Iterator, Sequence
 
 from abreast.history.model import Marker, MarkerKind
 from abreast.history.results.files import ResultFile
-from abreast.history.series.steps import SHORTEST
+from abreast.history.series.cuts import SHORTEST
 from abreast.model import Benchmark
 
 
-def runner_changes(samples: Sequence[ResultFile]) -> Iterator[tuple[ResultFile, ResultFile]]:
-    """The samples on the two sides of each replacement. Draws from a mixed pool are not replacements."""
-    runners = [sample.runner for sample in samples]
-    names = Counter(sample.pool for sample in samples)
-    for index in range(1, len(samples)):
+def runner_changes(files: Sequence[ResultFile]) -> Iterator[tuple[ResultFile, ResultFile]]:
+    """The files on the two sides of each replacement. A runner that comes and goes in a pool is none."""
+    runners = [file.runner for file in files]
+    names = Counter(file.pool for file in files)
+    for index in range(1, len(files)):
         old, new = runners[index - 1], runners[index]
         earlier, later = runners[max(index - 10, 0) : index], runners[index : index + 10]
-        # Some services give each job a machine name of its own.
-        throwaway = old[1:] == new[1:] and names[samples[index - 1].pool] < min(SHORTEST, index)
-        throwaway |= old[1:] == new[1:] and len(names) > max(SHORTEST, len(samples) / SHORTEST)
+        # Some CI services give each job a machine name of its own, which is no change of runner.
+        throwaway = old[1:] == new[1:] and names[files[index - 1].pool] < min(SHORTEST, index)
+        throwaway |= old[1:] == new[1:] and len(names) > max(SHORTEST, len(files) / SHORTEST)
         if new not in earlier and old not in later and not throwaway:
-            yield samples[index - 1], samples[index]
+            yield files[index - 1], files[index]
 
 
 def runner_marker(old: ResultFile, new: ResultFile, ratio: float | None) -> Marker:
@@ -42,19 +42,20 @@ def runner_marker(old: ResultFile, new: ResultFile, ratio: float | None) -> Mark
     return Marker(MarkerKind.RUNNER, new.commit, f"{what}{moved}; not the code", ratio)
 
 
-def workload_changes(samples: Sequence[ResultFile]) -> Iterator[tuple[ResultFile, str]]:
-    """Each sample in which a benchmark is not what it last was, with that benchmark's name."""
+def workload_changes(files: Sequence[ResultFile]) -> Iterator[tuple[ResultFile, str]]:
+    """Each file in which a benchmark's code differs from the last file's, with that benchmark's name."""
     last: dict[str, Benchmark] = {}
-    for sample in samples:
-        for name, new in sample.benchmarks.items():
-            old = last.get(name, new)
-            if old is not new:
-                pair = (
-                    (old.workload, new.workload)
-                    if old.workload and new.workload
-                    else (old.version, new.version)
-                )
-                if all(pair) and pair[0] != pair[1]:
-                    yield sample, name
-            if new.workload or new.version:
+    for file in files:
+        for name, new in file.benchmarks.items():
+            old = last.setdefault(name, new)
+            if old is new:
+                continue
+            hashes = (
+                (old.workload, new.workload) if old.workload and new.workload else (old.version, new.version)
+            )
+            if (all(hashes) and hashes[0] != hashes[1]) or (
+                not file.paired and len(old.params) != len(new.params)
+            ):
+                yield file, name
+            if new.workload or new.version or not (old.workload or old.version):
                 last[name] = new

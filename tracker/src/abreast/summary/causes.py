@@ -4,12 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from abreast.case_names import C
 from abreast.model import Case, Comparison, Verdict, plain
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _MOST_NAMED = 4
+_LIKE_SIZED = 1.25
+
+Changed = TypeVar("Changed", bound=Comparison)
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,18 @@ class Cause:
     def worst(self) -> Comparison:
         """The case that changed most, which titles and ranks the cause. For a speed-up, that is the best."""
         return self.cases[0]
+
+
+def rank(
+    case: Comparison, severity: float | None = None, recovered: bool = False, doubtful: bool = False
+) -> tuple[object, ...]:
+    """The sort key by which every report orders cases, and then groups by their first case.
+
+    The worst harm that is still open comes first. A history gives the `severity` that is left after later changes.
+    """
+    severity = case.severity if severity is None else severity
+    size = severity if case.verdict is Verdict.FASTER else -severity
+    return recovered, case.accepted is not None, doubtful, not case.probably_slower, size
 
 
 def describe(hit: Sequence[Case], among: Sequence[Case]) -> Scope:
@@ -72,12 +88,18 @@ def group(cases: Sequence[Comparison], verdict: Verdict) -> list[Cause]:
             if verdict is Verdict.INCONCLUSIVE:  # These have no cause, so they are grouped by what is known.
                 key = (str(case.probably_slower), str(case.unmeasured))
             buckets[(*key, case.accepted)].append(case)
-    sign = 1 if verdict is Verdict.FASTER else -1
-    causes = [
-        Cause(verdict, _scope(hit, whole), sorted(hit, key=lambda case: sign * case.severity))
-        for hit in buckets.values()
-    ]
-    return sorted(causes, key=lambda cause: (not cause.worst.probably_slower, sign * cause.worst.severity))
+    causes = [Cause(verdict, _scope(hit, whole), sorted(hit, key=rank)) for hit in buckets.values()]
+    return sorted(causes, key=lambda cause: rank(cause.worst))
+
+
+def like_sized(cases: Sequence[Changed]) -> list[list[Changed]]:
+    """Splits slowdowns, worst first, so that one bound can accept each group without hiding much more harm."""
+    groups: list[list[Changed]] = []
+    for case in sorted(cases, key=lambda case: -case.severity):
+        if not groups or groups[-1][0].severity > _LIKE_SIZED * case.severity:
+            groups.append([])
+        groups[-1].append(case)
+    return groups
 
 
 def _by_benchmark(cases: Sequence[C]) -> dict[str, list[C]]:

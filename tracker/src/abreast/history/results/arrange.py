@@ -1,4 +1,4 @@
-"""Puts commits in order, and samples into lines."""
+"""Puts commits in order, and result files into lines."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -7,18 +7,20 @@ from dataclasses import dataclass, field
 from abreast.history.model import Commit
 from abreast.history.results.files import ResultFile
 
+_EARLIEST = 1e8
+"""A date before this one, in seconds since 1970, is not that of a real commit."""
 
-def by_date(samples: Sequence[ResultFile]) -> list[Commit]:
+
+def by_date(files: Sequence[ResultFile]) -> list[Commit]:
     """The order without a repository. A commit follows the one it was paired with, whatever their dates."""
     commits: dict[str, Commit] = {}
     dates: dict[str, tuple[float, float]] = {}
     earlier = defaultdict(set)
-    for sample in sorted(samples, key=lambda sample: sample.paired):
-        commits[sample.commit] = Commit(sample.commit, sample.date, sample.subject)
-        started = sample.started.timestamp() if sample.started else 0.0
-        dates[sample.commit] = (sample.date.timestamp() if sample.date else started, started)
-        if sample.previous:
-            earlier[sample.commit].add(sample.previous)
+    for file in sorted(files, key=lambda file: file.paired):
+        commits[file.commit] = Commit(file.commit, file.date, file.subject)
+        dates[file.commit] = file.age_order
+        if file.previous:
+            earlier[file.commit].add(file.previous)
     ordered: dict[str, Commit] = {}
     seen = set()
     stack = [(commit, False) for commit in sorted(dates, key=lambda c: (dates[c], c), reverse=True)]
@@ -32,31 +34,50 @@ def by_date(samples: Sequence[ResultFile]) -> list[Commit]:
     return list(ordered.values())
 
 
+def odd_dates(files: Sequence[ResultFile]) -> list[str]:
+    """Notes that name the commits whose dates could put them in the wrong place."""
+    in_seconds = {file.commit[:7] for file in files if file.date_in_seconds}
+    too_early = {file.commit[:7] for file in files if file.age_order[0] < _EARLIEST}
+    if all(file.age_order[0] < _EARLIEST for file in files):
+        too_early = set()  # Made-up dates still give an order, if all of them are made up.
+    return [
+        f"{note}: {', '.join(sorted(commits)[:5])}{f' and {len(commits) - 5:,} more' * (len(commits) > 5)}."
+        for note, commits in [
+            (
+                "These results give their date in seconds, not asv's milliseconds, and were read so",
+                in_seconds,
+            ),
+            ("These results have no usable date, so they come first, which may be wrong", too_early),
+        ]
+        if commits
+    ]
+
+
 @dataclass
 class _Pool:
-    samples: list[ResultFile] = field(default_factory=list)
+    files: list[ResultFile] = field(default_factory=list)
     commits: set[str] = field(default_factory=set)
 
 
-def into_lines(samples: Sequence[ResultFile], position: dict[str, int]) -> list[list[ResultFile]]:
+def into_lines(files: Sequence[ResultFile], position: dict[str, int]) -> list[list[ResultFile]]:
     """A runner that takes over from another continues its line. One that measures beside it has its own."""
 
-    def order(sample: ResultFile) -> tuple[int, bool, float]:
-        return position[sample.commit], sample.paired, sample.started.timestamp() if sample.started else 0.0
+    def order(file: ResultFile) -> tuple[int, bool, float]:
+        return position[file.commit], file.paired, file.age_order[1]
 
     groups = defaultdict(list)
-    for sample in sorted(samples, key=order):
-        groups[sample.paired, sample.pool, sample.environment].append(sample)
+    for file in sorted(files, key=order):
+        groups[file.paired, file.pool, file.environment].append(file)
     pools: list[_Pool] = []
     for group in sorted(groups.values(), key=lambda group: (position[group[0].commit], -len(group))):
-        commits = {sample.commit for sample in group}
+        commits = {file.commit for file in group}
         free = [p for p in pools if 2 * len(commits & p.commits) < min(len(commits), len(p.commits))]
-        pool = max(free, key=lambda pool: _likeness(pool.samples[-1], group[0]), default=_Pool())
-        if not pool.samples:
+        pool = max(free, key=lambda pool: _likeness(pool.files[-1], group[0]), default=_Pool())
+        if not pool.files:
             pools.append(pool)
-        pool.samples += group
+        pool.files += group
         pool.commits |= commits
-    return sorted((sorted(pool.samples, key=order) for pool in pools), key=lambda line: -order(line[-1])[0])
+    return sorted((sorted(pool.files, key=order) for pool in pools), key=lambda line: -order(line[-1])[0])
 
 
 def _likeness(old: ResultFile, new: ResultFile) -> tuple[object, ...]:
@@ -65,7 +86,7 @@ def _likeness(old: ResultFile, new: ResultFile) -> tuple[object, ...]:
 
 
 def labels(lines: Sequence[Sequence[ResultFile]]) -> list[str]:
-    """The chosen label or else the hardware, then as much more as it takes to tell the lines apart."""
+    """Each line's name: its label or hardware, with the Python and libraries added where names would clash."""
     machines = [line[-1].machine for line in lines]
     names = [m.label or m.cpu or (f"Python {m.python}" if m.python else "asv") for m in machines]
     common = set.intersection(*(set(machine.libraries.items()) for machine in machines))

@@ -57,6 +57,7 @@ def export(run: Run, results: Path) -> None:
             "type": benchmark.type,
             "unit": benchmark.unit,
             "version": benchmark.version or None,
+            **({"pretty_name": benchmark.pretty_name} if benchmark.pretty_name else {}),
         }
     _write_suite(suite, results)
     if not (folder / "machine.json").exists():
@@ -80,7 +81,7 @@ def export(run: Run, results: Path) -> None:
 
 
 def _existing(path: Path) -> dict[str, Any]:
-    """What a file holds. One that is cut short is written again: the runs are the record."""
+    """What a file holds, or nothing if it is damaged. It is only a copy of the runs, so it can be rewritten."""
     try:
         data = load_json(path)
     except AbreastError:
@@ -93,7 +94,7 @@ def _existing(path: Path) -> dict[str, Any]:
 def _row(
     run: Run, cases: list[Recorded], params: dict[str, list[str]], version: str | None, old: dict[str, Any]
 ) -> dict[str, Any]:
-    """To asv, null is a failure and NaN a skip. Cases that only another tier ran keep their values."""
+    """To asv, null is a failure and NaN a skip. Cases that only an earlier run measured keep their values."""
     values = {}
     if old.get("result"):
         values = dict(zip(itertools.product(*old["params"]), old["result"], strict=False))

@@ -1,4 +1,4 @@
-"""What one results file holds, cut down to arrays so that thousands of files fit in memory."""
+"""What one results file holds, reduced to arrays so that thousands of files fit in memory."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,8 +12,9 @@ from abreast.model import Benchmark, Case, Machine, Verdict
 
 Indices = NDArray[np.intp]
 CODE = {verdict: float(code) for code, verdict in enumerate(Verdict)}
-BASE, HEAD, RATIO, LOW, HIGH, VERDICT = range(6)
-"""The columns of an outcome table."""
+"""The number that stands for each verdict in an outcome table."""
+HEAD, VERDICT, BASE, RATIO, LOW, HIGH, ERROR = range(7)
+"""The columns of an outcome table. `ERROR` is the standard error of the logarithm of the ratio."""
 
 
 class CaseColumns:
@@ -21,8 +22,10 @@ class CaseColumns:
 
     def __init__(self) -> None:
         self.cases: list[Case] = []
-        self.retired: set[str] = set()
-        """Benchmarks with plain asv results that the suite no longer has."""
+        self.suite: dict[str, dict[str, list[str]] | None] = {}
+        """The benchmarks that benchmarks.json lists, each with its parameters' values where it gives them."""
+        self.full_values: dict[str, str] = {}
+        """The whole repr of each parameter value that a case's name holds in shortened form."""
         self._columns: dict[tuple[str, frozenset[tuple[str, str]]], int] = {}
         self._shared: dict[tuple[str, str], list[Benchmark]] = {}
 
@@ -33,7 +36,7 @@ class CaseColumns:
         return column
 
     def share(self, name: str, benchmark: Benchmark) -> Benchmark:
-        """An equal object that was seen before, so that each source text is held once."""
+        """Returns an equal object if one was seen before, so that each source text is held in memory once."""
         known = self._shared.setdefault((name, benchmark.version), [])
         if benchmark not in known:
             known.append(benchmark)
@@ -42,7 +45,7 @@ class CaseColumns:
 
 @dataclass(frozen=True, eq=False)
 class ResultFile:
-    """One file. A plain asv result is an outcome table with only heads and verdicts."""
+    """A run of `abreast record`, or a plain asv result."""
 
     path: Path
     paired: bool
@@ -55,17 +58,21 @@ class ResultFile:
     machine: Machine
     benchmarks: dict[str, Benchmark]
     columns: Indices
+    """For each row of `outcomes`, its case's index in `CaseColumns.cases`."""
     outcomes: Floats
+    """One row for each case. A plain asv result has only the `HEAD` and `VERDICT` columns."""
     subject: str = ""
     previous: str | None = None
     anchor: str | None = None
     anchored: Floats | None = None
     """The outcomes against the anchor."""
     work: Floats | None = None
-    """Flops and bytes."""
+    """Each case's flops and bytes."""
     error: str | None = None
     explained: frozenset[str] = frozenset()
-    """The names of the cases that have hotspots."""
+    """The names of the cases that have hotspots, a first call or changed functions."""
+    date_in_seconds: bool = False
+    """The file gave its date in seconds, where asv writes milliseconds."""
 
     @property
     def runner(self) -> tuple[object, ...]:
@@ -73,3 +80,9 @@ class ResultFile:
         machine = self.machine
         libraries = frozenset(machine.libraries.items())
         return (self.pool, self.environment, machine.cpu, machine.cores, machine.python, libraries)
+
+    @property
+    def age_order(self) -> tuple[float, float]:
+        """Sorts files by their commit's date, and then by when they were measured."""
+        started = self.started.timestamp() if self.started else 0.0
+        return self.date.timestamp() if self.date else started, started

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from abreast.history.model import Floats
 
@@ -21,24 +20,27 @@ class Ramp(NamedTuple):
 
 
 def best_ramp(series: Floats, first: int, last: int) -> Ramp:
-    """The best one near those corners."""
-    count, centred = len(series), series - series.mean()
-    sums = np.concatenate([[0], np.cumsum(centred)])
-    moments = np.concatenate([[0], np.cumsum(centred * np.arange(count))])
+    """The best-fitting ramp, found by moving each of these two corners in turn."""
+    count, mean = len(series), float(np.add.reduce(series)) / len(series)
+    centred, sums = series - mean, np.zeros(count + 1)
+    centred.cumsum(out=sums[1:])
+    # A ramp is the average of the steps at each index along it, so sums of `sums` give its fit in one subtraction.
+    totals, indices = sums.cumsum(), np.arange(count, dtype=float)
 
-    def explained(a: NDArray[np.intp] | int, b: NDArray[np.intp] | int) -> tuple[Floats, Floats, Floats]:
-        width = np.subtract(b, a, dtype=float)
-        cross = (moments[b] - moments[a] - a * (sums[b] - sums[a])) / width - sums[b]
-        total = (width - 1) / 2 + count - b
-        square = (width - 1) * (2 * width - 1) / (6 * width) + count - b - total**2 / count
-        return cross**2 / square, cross / square, total / count
+    def explained(a: slice | int, b: slice | int) -> tuple[Floats, Floats, Floats]:
+        """For the corners a and b: the squared error that the ramp removes, its size, and its mean height."""
+        width, after = indices[b] - indices[a], count - 0.5 - indices[b]
+        cross = (totals[:count][a] - totals[:count][b]) / width
+        total = width / 2 + after
+        size = cross / (width / 3 + 1 / (6 * width) + after - total * total / count)
+        return cross * size, size, total / count
 
     for _ in range(12):
         corners = first, last
-        first = int(explained(np.arange(last), last)[0].argmax())
-        last = first + 1 + int(explained(first, np.arange(first + 1, count))[0].argmax())
-        if corners == (first, last):
+        first = int(explained(slice(last), last)[0].argmax())
+        last = first + 1 + int(explained(first, slice(first + 1, None))[0].argmax())
+        if corners[1] == last:
             break
     gain, size, share = map(float, explained(first, last))
-    old = float(series.mean()) - size * share
+    old = mean - size * share
     return Ramp(first, last, old, size, float(centred @ centred) - gain, size**2 / gain)

@@ -1,25 +1,42 @@
 """Finds the steps and ramps of one series, whose noise may have outliers and several modes."""
 
+import functools
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, special
+from scipy import special
 
 from abreast.history.model import Floats
+from abreast.history.series.cuts import SHORTEST, best_cut, propose_cuts
 from abreast.history.series.ramp import best_ramp
-from abreast.history.series.robust import level, level_error, middle, separation, shift, sketch, spread
+from abreast.history.series.robust import (
+    Segment,
+    clip,
+    correlated_error,
+    difference_error,
+    median,
+    quantiles,
+    running_median,
+    separation,
+    shift,
+    spread,
+)
 
-SHORTEST = 3
-"""Fewer runs than this at a new level are outliers."""
 _CHANCE = 2e-7
-"""For one step at one place. A history offers tens of thousands of places."""
+"""The allowed chance of a false step at one place. A history has tens of thousands of places."""
 _CONFIRMS = 3.0
-"""In standard errors, for a step whose place is given."""
+"""How many standard errors confirm a step whose place is already known."""
 _PLAUSIBLE = 4.0
 """How much lower the log likelihood of another place may be, for it still to be a suspect."""
 _RAMP_GAIN = 14.0
+"""By how many variances a ramp must fit better than a single step, to replace it."""
+_WORTH_TESTING = 0.8
+"""A step whose quick estimate has less than this strength is not tested exactly."""
+_NEAR = 24
+"""How many indices on each side of a cut are tried first, when the step is placed exactly."""
 
 
 @dataclass(frozen=True)
@@ -44,53 +61,93 @@ class Step:
         return self.after - self.before > 1
 
 
-class _View:
-    """A series with its noise, and a copy whose outliers are pulled in."""
+class _Test(NamedTuple):
+    """The evidence for the best single step in one stretch of a series."""
 
-    def __init__(self, series: Floats) -> None:
-        self.series, self.noise = series, spread(series)
-        usual = ndimage.median_filter(series, 2 * SHORTEST - 1, mode="mirror")
-        self.calm = series.clip(usual - 2 * self.noise, usual + 2 * self.noise)
+    cut: int
+    strength: float
+    """At 1 or more, the step counts as real."""
+    size: float
+    error: float
 
-    def best_cut(self, start: int, end: int) -> int:
-        part, places = self.calm[start:end], np.arange(SHORTEST, end - start - SHORTEST + 1)
-        sums = np.cumsum(part - part.mean())[places - 1]
-        return start + SHORTEST + int((sums**2 / (places * (len(part) - places))).argmax())
 
-    def step(self, start: int, cut: int, end: int) -> tuple[float, float]:
-        """Its size and standard error."""
-        left, right = self.series[start:cut], self.series[cut:end]
-        size = level(right, self.noise) - level(left, self.noise)
-        # Clipping no closer than the step keeps a second mode of that size in the error.
-        return size, level_error(left, right, self.noise, max(2 * self.noise, abs(size)))
+@functools.cache
+def _errors_needed(count: int) -> float:
+    return min(7.0, -float(special.stdtrit(count - 2, _CHANCE)))
 
-    def strength(self, start: int, cut: int, end: int, smallest: float) -> float:
-        """1 is enough to believe in the step."""
-        size, error = self.step(start, cut, end)
-        needed = min(7.0, -float(special.stdtrit(end - start - 2, _CHANCE)))
-        score = abs(size) / max(error * needed, smallest)
-        return score if score < 1 else min(score, separation(self.series[start:cut], self.series[cut:end]))
+
+class _Series:
+    """A series with its noise, and a copy with its outliers clipped. It remembers the stretches it has tested."""
+
+    def __init__(self, values: Floats, smallest: float) -> None:
+        self.values, self.noise, self.smallest = values, spread(values), smallest
+        usual = running_median(values)
+        self.clipped = clip(values, usual - 2 * self.noise, usual + 2 * self.noise)
+        centred = self.clipped - self.clipped[0]
+        totals = np.zeros((3, len(values) + 1))
+        totals[0, 1:], totals[1, 1:], totals[2, 2:] = centred, centred * centred, centred[1:] * centred[:-1]
+        self.sums, self._squares, self._products = totals.cumsum(axis=1)
+        self._segments: dict[tuple[int, int], Segment] = {}
+        self._tests: dict[tuple[int, int], _Test] = {}
+
+    def segment(self, start: int, end: int) -> Segment:
+        if (start, end) not in self._segments:
+            self._segments[start, end] = Segment.of(self.values[start:end], self.noise)
+        return self._segments[start, end]
+
+    def test(self, start: int, end: int) -> _Test:
+        if (start, end) not in self._tests:
+            cut = best_cut(self.sums, start, end)
+            size, error = self._estimate_quickly(start, cut, end)
+            needed = _errors_needed(end - start)
+            if abs(size) > _WORTH_TESTING * max(error * needed, self.smallest):
+                left, right = self.segment(start, cut), self.segment(cut, end)
+                size = right.level - left.level
+                # If the noise has a second mode as far away as the step, clipping any closer would hide it.
+                error = difference_error(left, right, self.noise, max(2 * self.noise, abs(size)))
+            strength = abs(size) / max(error * needed, self.smallest)
+            if strength >= 1:
+                strength = min(strength, separation(self.values[start:end], cut - start))
+            self._tests[start, end] = _Test(cut, strength, size, error)
+        return self._tests[start, end]
+
+    def _estimate_quickly(self, start: int, cut: int, end: int) -> tuple[float, float]:
+        """A step's size and error from the clipped copy, in constant time. It tends to flatter the step."""
+        means, squares, products = [], 0.0, 0.0
+        for a, b in ((start, cut), (cut, end)):
+            mean = (self.sums.item(b) - self.sums.item(a)) / (b - a)
+            squares += self._squares.item(b) - self._squares.item(a) - (b - a) * mean * mean
+            ends = self.sums.item(a + 1) - self.sums.item(a) + self.sums.item(b) - self.sums.item(b - 1)
+            products += (
+                self._products.item(b) - self._products.item(a + 1) - ((b - a + 1) * mean - ends) * mean
+            )
+            means.append(mean)
+        return means[1] - means[0], correlated_error(squares, products, cut - start, end - cut, self.noise)
 
 
 def find_steps(
-    series: Floats, smallest: float, ramps: bool = True, quiet: Floats | None = None
+    series: Floats, smallest: float, ramps: bool = True, denoised: Floats | None = None
 ) -> list[Step]:
     """The changes of at least `smallest` that chance does not explain. The series has no NaN.
 
-    `quiet` is the series less the noise that it shares with others. It can hold their steps too, so it only
-    points at places: the series itself must confirm each step, and gives its size.
+    `denoised` is the series less the noise that it shares with other series. It can hold their steps too, so
+    it only suggests places: the series itself must confirm each step, and gives its size.
     """
-    if len(series) < 2 * SHORTEST or np.ptp(series) < smallest:
+    if len(series) < 2 * SHORTEST or series.max() - series.min() < smallest:
         return []
-    own, other = _View(series), None if quiet is None else _View(quiet)
-    calm, noise, stair = own.calm, own.noise, smallest / 3 if ramps else smallest
-    cuts = _propose(calm, noise, stair)
-    if other:
-        more = _propose(other.calm, other.noise, stair)
-        cuts = sorted(more + [cut for cut in cuts if np.abs(np.subtract(more, cut)).min() >= SHORTEST])
+    least = smallest / 3 if ramps else smallest  # A ramp first shows as several smaller steps.
+    own = _Series(series, least)
+    if own.clipped.max() - own.clipped.min() < least:
+        return []
+    helper = None if denoised is None else _Series(denoised, least)
+    cuts = propose_cuts(own.sums, own.noise, smallest if helper else least)
+    if helper:
+        more = propose_cuts(helper.sums, helper.noise, least)
+        taken = {cut + offset for cut in more for offset in range(1 - SHORTEST, SHORTEST)}
+        cuts = sorted(more + [cut for cut in cuts if cut not in taken])
     steps = []
-    for index, witness in enumerate(_prune(own, other, cuts, stair)):
-        steps.append(_locate(own, witness, *cuts[index : index + 3]))
+    for index, clearest in enumerate(_prune(own, helper, cuts)):
+        steps.append(_locate(own, clearest, *cuts[index : index + 3]))
         cuts[index + 1] = steps[-1].after
     if not ramps:
         return steps
@@ -98,7 +155,9 @@ def find_steps(
     start = 0
     for end in range(1, len(steps) + 1):
         if end == len(steps) or steps[end].size * steps[start].size < 0:
-            found += _with_ramps(calm, steps[start:end], cuts[start : end + 2], noise)
+            # A step through the middle of a ramp is half as high, so less than that can never reach `smallest`.
+            if abs(sum(step.size for step in steps[start:end])) >= smallest / 2:
+                found += _with_ramps(own.clipped, steps[start:end], cuts[start : end + 2], own.noise)
             start = end
     return [step for step in found if abs(step.size) >= smallest]
 
@@ -108,107 +167,98 @@ def fit(steps: list[Step], length: int) -> Floats:
     slope = np.zeros(length)
     for step in steps:
         slope[step.before + 1 : step.after + 1] += step.size / (step.after - step.before)
-    return np.cumsum(slope)
+    return slope.cumsum()
 
 
-def _propose(series: Floats, noise: float, smallest: float) -> list[int]:
-    """Cuts out, again and again, the stretch that differs most from the rest of its segment."""
-    cuts, todo = [0, len(series)], [(0, len(series))]
-    while todo:
-        start, end = todo.pop()
-        count = end - start
-        if count < 2 * SHORTEST:
-            continue
-        sums = np.concatenate([[0], np.cumsum(series[start:end] - series[start:end].mean())])
-        places = np.arange(SHORTEST, count - SHORTEST + 1)
-        scores = np.abs(sums[places]) / np.sqrt(places * (count - places) / count)
-        best, width, inner = scores.max(), int(places[scores.argmax()]), [int(places[scores.argmax()])]
-        span = SHORTEST
-        while span <= count - 2 * SHORTEST:
-            totals = np.abs(sums[SHORTEST + span : -SHORTEST] - sums[SHORTEST : -SHORTEST - span])
-            score = totals.max() / math.sqrt(span * (count - span) / count)
-            if score > best + noise / 2:
-                first = int(totals.argmax()) + SHORTEST
-                best, width, inner = score, span, [first, first + span]
-            span += max(1, span // 2)
-        if best > 4 * noise and best / math.sqrt(width * (count - width) / count) > smallest:
-            cuts += [start + place for place in inner]
-            todo += pairwise([start, *(start + place for place in inner), end])
-    return sorted(cuts)
+def _prune(own: _Series, denoised: _Series | None, cuts: list[int]) -> list[_Series]:
+    """Drops the weakest cut until all that remain are real. Returns the series that shows each one best."""
 
-
-def _prune(own: _View, quiet: _View | None, cuts: list[int], smallest: float) -> list[_View]:
-    """Drops the weakest cut until all that remain are convincing. Returns the view that shows each best."""
-
-    def judge(index: int) -> tuple[float, _View]:
+    def judge(index: int) -> tuple[float, _Series]:
         start, end = cuts[index - 1], cuts[index + 1]
-        cuts[index] = own.best_cut(start, end)
-        strength = own.strength(start, cuts[index], end, smallest)
-        if quiet:
-            cut = quiet.best_cut(start, end)
-            size, error = shift(own.series[start:cut], own.series[cut:end])
-            seen, doubt = quiet.step(start, cut, end)
-            clearer = abs(seen / doubt) > abs(np.divide(*own.step(start, cuts[index], end)))
-            confirmed = size * math.copysign(1, seen) / max(_CONFIRMS * error, smallest)
-            helped = min(confirmed, quiet.strength(start, cut, end, smallest))
-            if min(helped, 1) > strength or (helped >= 1 and clearer):
-                cuts[index] = cut
-                return helped, quiet
-        return strength, own
+        test = own.test(start, end)
+        cuts[index] = test.cut
+        if denoised:
+            other = denoised.test(start, end)
+            clearer = abs(other.size / other.error) > abs(test.size / test.error)
+
+            def is_better(strength: float) -> bool:
+                return min(strength, 1) > test.strength or (strength >= 1 and clearer)
+
+            if is_better(other.strength):
+                size, error = shift(own.values[start : other.cut], own.values[other.cut : end])
+                confirmed = size * math.copysign(1, other.size) / max(_CONFIRMS * error, own.smallest)
+                if is_better(strength := min(confirmed, other.strength)):
+                    cuts[index] = other.cut
+                    return strength, denoised
+        return test.strength, own
 
     judged = [judge(index) for index in range(1, len(cuts) - 1)]
-    while judged and judged[weakest := int(np.argmin([strength for strength, _ in judged]))][0] < 1:
+    while judged:
+        strengths = [strength for strength, _ in judged]
+        weakest = strengths.index(min(strengths))
+        if strengths[weakest] >= 1:
+            break
         del judged[weakest], cuts[weakest + 1]
         for index in range(max(weakest - 1, 0), min(weakest + 1, len(judged))):
             judged[index] = judge(index + 1)
-    return [view for _, view in judged]
+    return [series for _, series in judged]
 
 
-def _locate(own: _View, witness: _View, start: int, cut: int, end: int) -> Step:
-    """Places a step by the likelihood of the noise as it really is, with its outliers and modes."""
-    values = witness.series[start:end]
-    old, new = (level(side, witness.noise) for side in np.split(values, [cut - start]))
-    rest = values - np.where(np.arange(start, end) < cut, old, new)
-    kernels = sketch(rest)
-    width = max(witness.noise, middle(np.abs(rest))) * len(rest) ** -0.2
-
-    def likelihood(centre: float) -> Floats:
-        bell = 1 / (1 + ((values[:, None] - centre - kernels) / width) ** 2 / 3)  # Student's t, 3 degrees.
-        return np.asarray(np.log((bell * bell).sum(axis=1)))
-
-    places = np.arange(start + SHORTEST, end - SHORTEST + 1)
-    fits = np.cumsum(likelihood(old) - likelihood(new))[places - start - 1]
-    chances = np.cumsum(np.exp(fits - fits.max()))
-    cut = int(places[np.searchsorted(chances, chances[-1] / 2)])  # The median is the least far off.
-    near = places[fits >= fits.max() - _PLAUSIBLE]
-    window = min(cut, int(near[0])), max(cut, int(near[-1]))
-    left, right = own.series[start:cut], own.series[cut:end]
-    old = level(left, own.noise)
-    if witness is own:
-        size, error = level(right, own.noise) - old, level_error(left, right, own.noise, 4 * own.noise)
+def _locate(own: _Series, clearest: _Series, start: int, cut: int, end: int) -> Step:
+    """Places a step exactly, and measures it."""
+    cut, window = _likeliest_place(clearest, start, cut, end)
+    left, right = own.segment(start, cut), own.segment(cut, end)
+    if clearest is own:
+        size, error = right.level - left.level, difference_error(left, right, own.noise, 4 * own.noise)
     else:
-        size, error = shift(left, right)
-    return Step(cut - 1, cut, old, old + size, error, window)
+        size, error = shift(own.values[start:cut], own.values[cut:end])
+    return Step(cut - 1, cut, left.level, left.level + size, error, window)
+
+
+def _likeliest_place(series: _Series, start: int, cut: int, end: int) -> tuple[int, tuple[int, int]]:
+    """The place of a step and its plausible range, by a kernel estimate of the noise's real distribution."""
+    levels = np.array([[series.segment(start, cut).level], [series.segment(cut, end).level]])
+    residuals = series.values[start:end] - levels[1]
+    residuals[: cut - start] += levels[1] - levels[0]
+    width = math.sqrt(3) * max(series.noise, median(np.abs(residuals))) * len(residuals) ** -0.2
+    kernels = quantiles(residuals) / width
+    lowest, highest = start + SHORTEST, end - SHORTEST
+    for reach in (_NEAR, end - start):
+        first, last = max(lowest, cut - reach), min(highest, cut + reach)
+        density = ((series.values[first - 1 : last] - levels) / width)[:, :, None] - kernels
+        density *= density
+        density += 1
+        density *= density  # Its inverse is Student's t with 3 degrees of freedom.
+        old, new = np.reciprocal(density, out=density) @ np.ones(len(kernels))
+        fits = np.log(old / new).cumsum()
+        fits -= fits.max()
+        if (first == lowest or fits[0] < -4 * _PLAUSIBLE) and (last == highest or fits[-1] < -4 * _PLAUSIBLE):
+            break  # The likelihood has fallen away on both sides, so farther places need no look.
+    chances = np.exp(fits).cumsum()
+    cut = first + int(chances.searchsorted(chances[-1] / 2))  # The median has the least expected distance.
+    plausible = (fits >= -_PLAUSIBLE).nonzero()[0]
+    return cut, (min(cut, first + int(plausible[0])), max(cut, first + int(plausible[-1])))
 
 
 def _with_ramps(series: Floats, steps: list[Step], cuts: list[int], noise: float) -> list[Step]:
-    """Steps of one direction, with those that are really a slope replaced by it."""
+    """Takes steps of one direction, and replaces those that a slope fits better with that slope."""
     if not steps:
         return []
     start, end = cuts[0], cuts[-1]
-    stairs = sum(float(series[a:b].var()) * (b - a) for a, b in pairwise(cuts))
+    parts = [series[a:b] - np.add.reduce(series[a:b]) / (b - a) for a, b in pairwise(cuts)]
+    steps_misfit = sum(float(part.dot(part)) for part in parts)
     first, last, old, size, misfit, leverage = best_ramp(
         series[start:end], cuts[1] - 1 - start, cuts[-2] - start
     )
-    variance = max(noise**2, min(stairs, misfit) / (end - start))
-    if last - first > 2 * SHORTEST and stairs - misfit > _RAMP_GAIN * variance * (2 - len(steps)):
+    variance = max(noise**2, min(steps_misfit, misfit) / (end - start))
+    if last - first > 2 * SHORTEST and steps_misfit - misfit > _RAMP_GAIN * variance * (2 - len(steps)):
         error = math.sqrt(variance * leverage)
         return [Step(start + first, start + last, old, old + size, error, (start + last, start + last))]
     if len(steps) == 1:
         return steps
-    big = max(range(len(steps)), key=lambda index: abs(steps[index].size))
+    largest = max(range(len(steps)), key=lambda index: abs(steps[index].size))
     return [
-        *_with_ramps(series, steps[:big], cuts[: big + 2], noise),
-        steps[big],
-        *_with_ramps(series, steps[big + 1 :], cuts[big + 1 :], noise),
+        *_with_ramps(series, steps[:largest], cuts[: largest + 2], noise),
+        steps[largest],
+        *_with_ramps(series, steps[largest + 1 :], cuts[largest + 1 :], noise),
     ]

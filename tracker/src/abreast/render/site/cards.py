@@ -1,117 +1,109 @@
-"""An event as the pages and the feed tell it."""
+"""An event with what its card, its page and its feed entry show of it."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
-from abreast.history.model import Commit, Event, History, Kind, Series, Status
+from abreast.history.model import CaseChange, Commit, Event, History, Kind, Series, Status
+from abreast.render import event_words
 from abreast.render.site import links
 from abreast.render.site.sparkline import Sparkline, sparkline
-from abreast.summary import words
 
 _LEAST_CONTEXT = 20
+"""How many commits a sparkline shows on each side of its event, at least."""
+
+
+class Lookup:
+    """Finds a history's commits and series by name."""
+
+    def __init__(self, history: History) -> None:
+        self.history = history
+        self.position = {commit.hash: index for index, commit in enumerate(history.commits)}
+        self.positions = {line.label: [self.position[c.hash] for c in line.commits] for line in history.lines}
+        self._series = {line.label: {one.case.name: one for one in line.series} for line in history.lines}
+
+    def commit(self, commit: str) -> Commit:
+        return self.history.commits[self.position[commit]]
+
+    def series(self, case: CaseChange) -> Series:
+        return self._series[case.line][case.name]
+
+    def index(self, line: str, commit: str) -> int:
+        """The commit's index in that line or, if the line did not measure it, that of the next one it did."""
+        return bisect_left(self.positions[line], self.position[commit])
+
+    def before_after(self, case: CaseChange) -> tuple[float | None, float | None]:
+        """The case's values on the scale of its chart. A paired run's own values are those of its runner."""
+        if not case.paired:
+            return case.base, case.head
+        level = self.series(case).level
+        return float(level[self.index(case.line, case.previous)]), float(
+            level[self.index(case.line, case.commit)]
+        )
 
 
 @dataclass(frozen=True)
 class Card:
     event: Event
-    commit: Commit
-    previous: Commit
-    recovery: Commit | None
-    series: Series
-    """The case that its sparkline and links show."""
-    sparkline: Sparkline
+    lookup: Lookup
 
     @property
-    def has_grid(self) -> bool:
-        return any(len(values) > 1 for values in self.series.benchmark.params.values())
+    def commit(self) -> Commit:
+        return self.lookup.commit(self.event.commit)
 
     @property
-    def sides(self) -> list[str]:
-        return [links.short(side) for side in self.event.bounds]
-
-    @property
-    def tone(self) -> str:
-        return tone(self.event)
+    def recovery(self) -> Commit | None:
+        return self.lookup.commit(self.event.recovered) if self.event.recovered else None
 
     @property
     def status(self) -> str:
-        return status(self.event)
+        return event_words.status(self.event.kind, self.event.status)
 
     @property
+    def tone(self) -> str:
+        return tone(self.event.kind, self.event.worst)
+
+    @property
+    def filter_status(self) -> str:
+        """The values of the events page's status filter that match it."""
+        if self.event.kind is Kind.IMPROVEMENT:
+            return "holding" if self.event.status is Status.OPEN else "lost"
+        if self.event.needs_attention:
+            return "open doubtful" if self.event.worst.doubtful else "open sure"
+        return self.event.status
+
+    @cached_property
     def title(self) -> str:
-        return title(self.event)
+        return event_words.title(self.event, self.lookup.history)
 
     @property
     def updated(self) -> datetime | None:
         return (self.recovery or self.commit).date
 
     @property
-    def history(self) -> str:
-        return links.case(self.series.case, line=self.event.line, at=links.short(self.event.commit))
+    def has_grid(self) -> bool:
+        return any(
+            len(values) > 1 for values in self.lookup.series(self.event.worst).benchmark.params.values()
+        )
 
-    @property
-    def heat_map(self) -> str:
-        sides = {"base": links.short(self.event.previous), "head": links.short(self.event.commit)}
-        return links.benchmark(self.series.case.benchmark, {"view": "heat", "line": self.event.line, **sides})
+    @cached_property
+    def href(self) -> str:
+        return links.event(self.event)
 
-    @property
-    def reproduce(self) -> str:
-        return words.command("compare", self.sides, self.event.scope.patterns)
-
-    @property
-    def narrow(self) -> str | None:
-        """The command that finds the commit, where the event has several to choose from."""
-        if self.event.needs_bisecting:
-            return words.command("bisect", self.sides, [self.event.cases[0].name])
-        return None
-
-    @property
-    def accept(self) -> str | None:
-        if not self.event.needs_attention:
-            return None
-        commit = ["--commit", links.short(self.event.commit)]
-        return words.accept_command(self.event.scope.patterns, self.event.cases, commit)
-
-
-def tone(event: Event) -> str:
-    if event.needs_attention:
-        return "bad"
-    return "good" if event.status is Status.OPEN else "past"
-
-
-def status(event: Event) -> str:
-    if event.kind is Kind.IMPROVEMENT:
-        return "Improvement" if event.status is Status.OPEN else "Improvement, since lost"
-    return f"{event.status.capitalize()} {event.kind}"
-
-
-def title(event: Event) -> str:
-    where = f" for {event.scope.where}" if event.scope.where else ""
-    others = len({case.benchmark for case in event.cases}) - 1
-    name = event.typical.benchmark + (f" and {words.plural(others, 'other benchmark')}" if others else "")
-    extreme = f", up to {words.size(event.extreme, event.extreme.unit)}" if event.extreme else ""
-    return f"{name} {words.change(event.typical, event.typical.unit)}{where}{extreme}"
-
-
-def cards(history: History) -> list[Card]:
-    """In the order of `History.events`."""
-    position = {commit.hash: index for index, commit in enumerate(history.commits)}
-    places = {line.label: [position[commit.hash] for commit in line.commits] for line in history.lines}
-    series = {line.label: {one.case.name: one for one in line.series} for line in history.lines}
-
-    def card(event: Event) -> Card:
-        # An event that several lines saw can hold cases, and end at a commit, that its own line lacks.
-        own = series[event.line]
-        shown = next(own[case.name] for case in [event.typical, *event.cases] if case.name in own)
-        ends = [
-            position[commit] for commit in (event.previous, event.commit, event.recovered or event.commit)
-        ]
-        before, after, end = (bisect_left(places[event.line], index) for index in ends)
+    @cached_property
+    def sparkline(self) -> Sparkline:
+        """That of the worst case. For an open event it runs to the newest commit, to show what is left."""
+        case, level = self.event.worst, self.lookup.series(self.event.worst).level
+        ends = (case.previous, case.commit, case.recovered or case.last_measured)
+        before, after, end = (self.lookup.index(case.line, commit) for commit in ends)
         context = max(_LEAST_CONTEXT, (end - before) // 2)
         start = max(0, before - context)
-        trend = sparkline(shown.level[start : end + context], (before - start, after - start))
-        previous, commit, last = (history.commits[index] for index in ends)
-        return Card(event, commit, previous, last if event.recovered else None, shown, trend)
+        return sparkline(level[start : end + context], (before - start, after - start))
 
-    return [card(event) for event in history.events]
+
+def tone(kind: Kind, case: CaseChange) -> str:
+    """The CSS class that colours an event, or one case of it."""
+    if case.status is not Status.OPEN:
+        return "past"
+    return "good" if kind is Kind.IMPROVEMENT else "warn" if case.doubtful else "bad"

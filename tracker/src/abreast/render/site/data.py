@@ -1,146 +1,188 @@
-"""The numbers behind the charts. They are scripts, since a page opened from disk may not fetch JSON."""
+"""The numbers behind the charts. They are scripts, since a page opened from disk may not fetch JSON.
+
+A line's numbers are written in two orders, so that no view loads much more than it shows: by case for the history
+charts, and by commit for the views of many cases at one or two commits. static/data.js reads them.
+"""
 
 import base64
 import json
+import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from itertools import product
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from abreast.history.model import Event, Floats, History, Line, Series
+from abreast.history.model import CaseChange, Floats, Line, Series
 from abreast.model import plain
-from abreast.render.site import cards, links
-from abreast.render.site.overview import baseline, by_benchmark
+from abreast.render import event_words
+from abreast.render.site import links
+from abreast.render.site.cards import Card, Lookup, tone
+from abreast.render.site.overview import Row, by_benchmark, default_range
 
-# Comparing two commits loads two blocks of every case, not the whole history.
-_BLOCK = 32
+_COMMITS_IN_A_FILE = 16
+_CASES_IN_A_FILE = 8
 
-
-def scripts(history: History) -> Iterator[tuple[str, str]]:
-    """Each file's path and text."""
-    for path, content in _files(history):
-        text = json.dumps(content, separators=(",", ":"), allow_nan=False)
-        yield f"{path}.js", f"receive({json.dumps(path)},{text});\n"
+Changes = Mapping[str, Sequence[tuple[Card, CaseChange]]]
+"""For each case's name, what events did to it on one line."""
 
 
-def _files(history: History) -> Iterator[tuple[str, object]]:
-    yield "data/search", _search(history)
-    page = _pages(history)
-    for line in history.lines:
-        folder = links.data(line)
-        yield f"{folder}/line", _line(line, page)
+def script(path: str, content: object) -> str:
+    return f"receive({json.dumps(path)},{json.dumps(content, separators=(',', ':'), allow_nan=False)});\n"
+
+
+def line_files(
+    line: Line, cards: Sequence[Card], rows: Mapping[str, Row], lookup: Lookup
+) -> Iterator[tuple[str, object]]:
+    """Each file's path, without `.js`, and its content."""
+    folder, own = links.data(line), [card for card in cards if line.label in card.event.lines]
+    changes = defaultdict(list)
+    for card in own:
+        for case in card.event.seen:
+            if case.line == line.label:
+                changes[case.name].append((card, case))
+    cases = {series: _case(series, row, changes, lookup) for row, series in enumerate(line.series)}
+    yield f"{folder}/line", _line(line)
+    yield (
+        f"{folder}/cases",
+        {
+            "cases": list(cases.values()),
+            "pages": {name: links.benchmark(name) for name in rows},
+            "events": [_event(card, line, lookup) for card in own],
+            "range": default_range(line, line.series, share=0.5),
+        },
+    )
+    for name, group in by_benchmark(line).items():
+        values = {plain(value) for series in group for value in series.case.params.values()}
         yield (
-            f"{folder}/cases",
-            [{**_case(s, history.threshold), "href": links.benchmark(s.case.benchmark)} for s in line.series],
+            f"{folder}/{links.slug(name)}",
+            {
+                "cases": [{**cases[series], "marks": _marks(series, changes, lookup)} for series in group],
+                "labels": [
+                    (v, label) for v in sorted(values) if (label := lookup.history.labels.apply(v)) != v
+                ],
+                "focus": group.index(rows[name].series),
+                "range": default_range(line, group, share=0.9),
+            },
         )
-        events = defaultdict(list)
-        for index, event in enumerate(line.events):
-            for case in event.cases:
-                events[case.name].append(index)
-        for name, group in by_benchmark(line).items():
+        for start in range(0, len(group), _CASES_IN_A_FILE):
+            part = group[start : start + _CASES_IN_A_FILE]
+            arrays = np.array([(s.level, s.margin, s.absolute_margin, s.values) for s in part])
+            # A count of bytes or calls can need every digit. A time has fewer than 32 bits hold.
+            exact = part[0].benchmark.unit != "seconds"
             yield (
-                f"{folder}/{links.slug(name)}",
-                [_series(s, events[s.case.name], history.threshold) for s in group],
+                f"{folder}/{links.slug(name)}.{start // _CASES_IN_A_FILE}",
+                _packed(arrays, 8 if exact else 4),
             )
-        bands = np.array([(s.level, s.low, s.high) for s in line.series]).reshape(-1, 3, len(line.commits))
-        for start in range(0, len(line.commits), _BLOCK):
-            block = bands[:, :, start : start + _BLOCK].transpose(2, 0, 1)
-            yield f"{folder}/block{start // _BLOCK}", [_packed(commit) for commit in block]
-
-
-def _packed(values: Floats) -> str:
     with np.errstate(over="ignore"):
-        return base64.b64encode(values.astype("<f4").tobytes()).decode()
+        points = np.array([(s.level, s.margin, s.absolute_margin) for s in line.series], np.float32)
+    for start in range(0, len(line.commits), _COMMITS_IN_A_FILE):
+        block = points.reshape(-1, 3, len(line.commits))[:, :, start : start + _COMMITS_IN_A_FILE]
+        yield f"{folder}/block{start // _COMMITS_IN_A_FILE}", _packed(block, 4)
 
 
-def _case(series: Series, threshold: float) -> dict[str, Any]:
+def _packed(values: Floats, width: int) -> dict[str, object]:
+    """Floats of `width` bytes. All their first bytes come first, then all second bytes, which compresses well."""
+    with np.errstate(over="ignore"):
+        floats = np.ascontiguousarray(values, f"<f{width}")
+    planes = floats.reshape(-1).view(np.uint8).reshape(-1, width).T.tobytes()
     return {
-        "name": series.case.name,
-        "params": [(key, plain(value)) for key, value in series.case.params.items()],
+        "width": width,
+        "columns": values.shape[-1],
+        "bytes": base64.b64encode(zlib.compress(planes, 1)).decode(),
+    }
+
+
+def case_fields(series: Series) -> dict[str, Any]:
+    """What static/change.js needs to know of a case."""
+    return {
         "unit": series.benchmark.unit,
         "higherIsBetter": series.benchmark.higher_is_better,
-        "threshold": threshold,
+        "linear": series.linear,
+        "threshold": series.threshold,
         "breaks": list(map(int, series.breaks)),
     }
 
 
-def _series(series: Series, events: list[int], threshold: float) -> dict[str, Any]:
-    arrays = {key: _packed(getattr(series, key)) for key in ("values", "level", "low", "high")}
-    return {
-        **_case(series, threshold),
-        **arrays,
+def point(series: Series, index: int) -> dict[str, float | None]:
+    numbers = {"level": float(series.level[index]), "margin": float(series.margin[index])}
+    return {"index": index, **{key: value if np.isfinite(value) else None for key, value in numbers.items()}}
+
+
+def _case(series: Series, row: int, changes: Changes, lookup: Lookup) -> dict[str, Any]:
+    known, name = np.flatnonzero(np.isfinite(series.level)).tolist(), series.case.name
+    label = lookup.history.labels.apply(name)
+    optional = {
+        "label": label != name and label,
         "flops": series.flops,
         "bytes": series.bytes,
-        "events": events,
+        "retired": series.retired,
+        "span": known and [known[0], known[-1]],
+        "findings": [
+            [*_indices(case, lookup), *(x and float(f"{x:.7g}") for x in (case.ratio, case.low, case.high))]
+            for _, case in changes.get(name, ())
+            if case.ratio
+        ],
+    }
+    return {
+        "name": name,
+        "benchmark": series.case.benchmark,
+        "params": [(key, plain(value)) for key, value in series.case.params.items()],
+        "row": row,
+        **case_fields(series),
+        **{key: value for key, value in optional.items() if value},
     }
 
 
-def _pages(history: History) -> Callable[[Event], str]:
-    """Finds the page that tells of a line's event. Lines that saw the same thing share one."""
-    position = {commit.hash: index for index, commit in enumerate(history.commits)}
-    told = defaultdict(list)
-    for event in history.events:
-        for key in product((event.line, *event.also), [event.kind], (case.name for case in event.cases)):
-            told[key].append(event)
-
-    def page(event: Event) -> str:
-        alike = told[event.line, event.kind, event.cases[0].name]
-        return links.event(min(alike, key=lambda one: abs(position[one.commit] - position[event.commit])))
-
-    return page
+def _indices(case: CaseChange, lookup: Lookup) -> list[int]:
+    return [lookup.index(case.line, commit) for commit in (case.previous, case.commit)]
 
 
-def _line(line: Line, page: Callable[[Event], str]) -> dict[str, Any]:
-    position = {commit.hash: index for index, commit in enumerate(line.commits)}
+def _marks(series: Series, changes: Changes, lookup: Lookup) -> list[dict[str, Any]]:
+    """The events of one case, each with that case's own size and status."""
+    return [
+        {
+            "title": event_words.case_title(case),
+            "status": event_words.status(card.event.kind, case.status),
+            "tone": tone(card.event.kind, case),
+            "kind": card.event.kind,
+            "href": card.href,
+            **dict(zip(("previous", "at"), _indices(case, lookup), strict=True)),
+            "recovered": case.recovered and lookup.index(case.line, case.recovered),
+        }
+        for card, case in changes.get(series.case.name, ())
+    ]
+
+
+def _event(card: Card, line: Line, lookup: Lookup) -> dict[str, Any]:
+    event = card.event
+    return {
+        "title": card.title,
+        "status": card.status,
+        "tone": card.tone,
+        "href": card.href,
+        "at": lookup.index(line.label, event.commit),
+        "recovered": event.recovered and lookup.index(line.label, event.recovered),
+    }
+
+
+def _line(line: Line) -> dict[str, Any]:
+    index = {commit.hash: index for index, commit in enumerate(line.commits)}
     return {
         "label": line.label,
-        "block": _BLOCK,
-        "baseline": baseline(line),
+        "commitsInAFile": _COMMITS_IN_A_FILE,
+        "casesInAFile": _CASES_IN_A_FILE,
         "commits": [
-            {"hash": c.hash, "date": c.date and c.date.timestamp(), "subject": c.subject, "tags": c.tags}
+            {
+                "hash": c.hash,
+                "date": c.date.isoformat() if c.date else "",
+                "subject": c.subject,
+                "tags": c.tags,
+            }
             for c in line.commits
         ],
-        "events": [
-            {
-                "title": cards.title(event),
-                "status": cards.status(event),
-                "tone": cards.tone(event),
-                "kind": event.kind,
-                "href": page(event),
-                "previous": position[event.previous],
-                "at": position[event.commit],
-                "recovered": position.get(event.recovered or ""),
-            }
-            for event in line.events
-        ],
         "markers": [
-            {"kind": m.kind, "at": position[m.commit], "text": m.text, "benchmarks": m.benchmarks}
+            {"kind": m.kind, "at": index[m.commit], "text": m.text, "benchmarks": m.benchmarks}
             for m in line.markers
         ],
-    }
-
-
-def _finders(event: Event) -> str:
-    return " ".join([event.commit, *dict.fromkeys(case.benchmark for case in event.cases)])
-
-
-def _search(history: History) -> dict[str, list[tuple[str, str, str]]]:
-    """For each kind of thing: its text, further words that find it, and its address."""
-    cases, commits = {}, {}
-    for line in reversed(history.lines):
-        for series in line.series:
-            cases[series.case.name] = (series.case, line.label)
-        for before, commit in zip([line.commits[0], *line.commits], line.commits, strict=False):
-            text = " ".join([commit.hash[:7], *(f"[{tag}]" for tag in commit.tags), commit.subject])
-            commits[commit.hash] = (text, commit.hash, links.compare(line.label, before.hash, commit.hash))
-    names = sorted({case.benchmark for case, _ in cases.values()})
-    return {
-        "Benchmarks": [(name, "", links.benchmark(name)) for name in names],
-        "Events": [
-            (f"{cards.status(e)}: {cards.title(e)}", _finders(e), links.event(e)) for e in history.events
-        ],
-        "Cases": [(c.name, "", links.case(c, line=label)) for c, label in cases.values() if c.params],
-        "Commits": [commits[commit.hash] for commit in reversed(history.commits) if commit.hash in commits],
     }

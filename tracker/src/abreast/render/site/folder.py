@@ -34,7 +34,7 @@ def replacing(site: Path) -> Iterator[Path]:
     store.make_ignored(work)
     new, old = work / "new", work / "old"
     with _turn(work / "lock", site):
-        _tidy(site, new, old)  # After a publish that was killed.
+        _tidy(site, new, old)  # A publish that was killed may have left these folders behind.
         try:
             new.mkdir()
             yield new
@@ -64,11 +64,12 @@ def _turn(path: Path, site: Path) -> Iterator[None]:
 
 
 def _tidy(site: Path, new: Path, old: Path) -> None:
-    if old.exists() and not site.exists():  # Caught between two renames.
+    if old.exists() and not site.exists():  # A publish was killed between the two renames of `_swap`.
         old.rename(site)
     _remove(new)
     if old.exists():
-        _remove(old.rename(new))  # Under its own name, half of it could be taken for the site.
+        # Renamed first: if it were left half deleted as `old`, the next publish could restore it as the site.
+        _remove(old.rename(new))
 
 
 def _remove(folder: Path) -> None:
@@ -128,7 +129,7 @@ def _carry_over(site: Path, new: Path) -> None:
         else:
             target.parent.mkdir(parents=True, exist_ok=True)
             os.link(source, target, follow_symlinks=False)
-    for name in folders:  # Last, since a read-only one could not be filled.
+    for name in folders:  # Modes are copied last, since a read-only folder could not be filled.
         shutil.copymode(site / name, new / name)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from urllib.parse import urlencode
 
 from abreast.case_names import digest
-from abreast.history.model import Event, Line
+from abreast.history.model import CaseChange, Event, Line
 from abreast.model import Case, plain
 
 
@@ -22,9 +22,22 @@ def benchmark(name: str, view: Mapping[str, str] = {}) -> str:
     return f"benchmarks/{slug(name)}.html" + _fragment(view)
 
 
+def values(case: Case) -> dict[str, str]:
+    return {key: plain(value) for key, value in case.params.items()}
+
+
 def case(case: Case, **view: str) -> str:
-    values = {f"p.{key}": plain(value) for key, value in case.params.items()}
-    return benchmark(case.benchmark, {**view, **values})
+    return benchmark(case.benchmark, view | {f"p.{key}": value for key, value in values(case).items()})
+
+
+def change(change: CaseChange, **view: str) -> str:
+    """The case's page, at the two commits between which it changed."""
+    return case(change, **view, line=change.line, base=short(change.previous), head=short(change.commit))
+
+
+def branch(name: str) -> str:
+    """The folder of a branch other than the first."""
+    return f"branches/{slug(name)}/"
 
 
 def csv(name: str) -> str:
@@ -37,16 +50,16 @@ def data(line: Line) -> str:
 
 def event_id(event: Event) -> str:
     first = min(case.name for case in event.cases)
-    # A creep's end moves on with each new commit; its start stays.
-    return f"{short(event.previous)}-{digest([event.line, event.kind, first])[:8]}"
+    # The id uses the start of the range, because the end of a creep moves on with each new commit.
+    return f"{short(event.previous)}-{digest([event.lines[0], event.kind, first])[:8]}"
 
 
 def event(event: Event) -> str:
     return f"events/{event_id(event)}.html"
 
 
-def events(page: int) -> str:
-    return "events.html" if page == 1 else f"events-{page}.html"
+def events(**filters: str) -> str:
+    return "events.html" + _fragment(filters)
 
 
 def compare(line: str, base: str, head: str) -> str:

@@ -1,58 +1,90 @@
-"""One row for each benchmark: how it has moved since the last release."""
+"""What the site shows of each benchmark until the reader chooses: which case, and between which commits."""
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from abreast.history.model import Commit, History, Line, Series
-from abreast.model import plain
+from abreast.render.site import links
 from abreast.render.site.sparkline import Sparkline, sparkline
-from abreast.summary import words
-
-
-class Point(NamedTuple):
-    level: float
-    low: float
-    high: float
 
 
 @dataclass(frozen=True)
 class Movement:
+    """One case between two indices of its line. Whether that is better or worse is for static/change.js to say."""
+
     series: Series
-    latest: float | None = None
-    change: str = ""
-    interval: str = ""
-    distance: float = -math.inf
-    """In logs. Positive where the interval excludes no change and the estimate is past the threshold."""
-    worse: bool = False
-    since: Commit | None = None
-    """Where the case starts, if that is after the commit that the table compares with."""
+    first: int
+    last: int
+
+    @property
+    def clarity(self) -> float:
+        """How far the change, in either direction, exceeds its margin."""
+        series, ends = self.series, [self.first, self.last]
+        if self.first == self.last or series.linear:
+            return -math.inf if self.first == self.last else -1.0
+        margin = math.hypot(*series.margin[ends])
+        return abs(math.log(series.level[self.last] / series.level[self.first])) - (
+            margin if margin >= 0 else 1
+        )
 
 
 @dataclass(frozen=True)
 class Row:
-    """A benchmark, shown by the case that most surely moved: a median would hide one slow dtype."""
+    """A benchmark, shown by one case, because a median over its cases would hide one slow dtype."""
 
     name: str
-    line: str
+    line: Line
     cases: int
-    moved: Movement
-    sparkline: Sparkline
+    series: Series
+    moved: Movement | None
+    """None if the case has no value."""
     gflops: float | None
     """The best of its cases."""
     open_events: int
 
     @property
-    def params(self) -> str:
-        return ", ".join(f"{key}={plain(value)}" for key, value in self.moved.series.case.params.items())
+    def since(self) -> Commit | None:
+        return self.line.commits[self.moved.first] if self.moved else None
+
+    @property
+    def sparkline(self) -> Sparkline:
+        return sparkline(self.series.level[max(self.series.breaks, default=0) :])
+
+    @property
+    def href(self) -> str:
+        view = {"line": self.line.label}
+        if self.moved and self.moved.first < self.moved.last:
+            ends = (self.line.commits[index].hash for index in (self.moved.first, self.moved.last))
+            view |= zip(("base", "head"), map(links.short, ends), strict=True)
+        return links.case(self.series.case, **view)
 
 
-def baseline(line: Line) -> int:
-    """The last tagged commit before the newest, or else the first."""
+def last_release(line: Line) -> int:
+    """The index of the last tagged commit before the newest, or else 0."""
     return max((index for index, commit in enumerate(line.commits[:-1]) if commit.tags), default=0)
+
+
+def default_range(line: Line, group: Sequence[Series], share: float) -> tuple[int, int]:
+    """The two commits that a comparison of these cases starts with.
+
+    The second is the newest with a value. The first is the earliest, since the last release if possible, at which
+    `share` of the cases that can be compared with the second at all can be compared with it.
+    """
+    current = [series for series in group if not series.retired] or group
+    known = np.array([np.isfinite(series.level) for series in current], bool).reshape(-1, len(line.commits))
+    head = int(max(np.flatnonzero(known.any(axis=0)), default=len(line.commits) - 1))
+    for row, series in zip(known, current, strict=True):
+        row[: max((at for at in series.breaks if at <= head), default=0)] = False
+    counts = known[known[:, head], :head].sum(axis=0)
+    usable = np.flatnonzero(counts >= max(1, share * counts.max(initial=0)))
+    since_release = usable[usable >= last_release(line)]
+    return int(
+        since_release[0] if len(since_release) else usable[-1] if len(usable) else max(head - 1, 0)
+    ), head
 
 
 def by_benchmark(line: Line) -> dict[str, list[Series]]:
@@ -62,60 +94,60 @@ def by_benchmark(line: Line) -> dict[str, list[Series]]:
     return groups
 
 
-def rows(history: History) -> list[Row]:
-    """Those with open events first. Each comes from the first line that has a value for it."""
+def rows_of(line: Line, start: int) -> dict[str, Row]:
+    """Each benchmark by its worst open case, or else by the case that has most clearly moved since `start`."""
+    worst: dict[str, str] = {}
     open_events: dict[str, int] = defaultdict(int)
-    for event in history.events:
-        for name in {case.benchmark for case in event.cases}:
-            open_events[name] += event.needs_attention
-    reference = history.lines[0].commits[baseline(history.lines[0])]
-    found: dict[str, Row] = {}
-    for line in history.lines:
-        start = next((i for i, commit in enumerate(line.commits) if commit.hash == reference.hash), 0)
-        for name, group in by_benchmark(line).items():
-            if name in found and found[name].moved.latest is not None:
-                continue
-            movements = [_movement(series, line, start, reference, history.threshold) for series in group]
-            moved = max(movements, key=lambda one: (one.distance, one.latest is not None))
-            rates = [
-                one.series.flops / one.latest / 1e9
-                for one in movements
-                if one.series.flops and one.latest and one.series.benchmark.unit == "seconds"
-            ]
-            trend = sparkline(moved.series.level[max(moved.series.breaks, default=0) :])
-            found[name] = Row(
-                name, line.label, len(group), moved, trend, max(rates, default=None), open_events[name]
-            )
-    return sorted(found.values(), key=lambda row: (not row.open_events, row.name))
+    urgent = [event for event in line.events if event.needs_attention]
+    for case in sorted((case for event in urgent for case in event.leading), key=lambda case: case.rank):
+        worst.setdefault(case.benchmark, case.name)
+    for event in urgent:
+        for name in {case.benchmark for case in event.leading}:
+            open_events[name] += 1
+    rows = {}
+    for name, group in by_benchmark(line).items():
+        current = [series for series in group if not series.retired] or group
+        movements = [moved for series in current if (moved := _movement(series, start))]
+        moved = max(movements, key=lambda m: (m.series.case.name == worst.get(name), m.clarity), default=None)
+        rates = [
+            m.series.flops / float(m.series.level[m.last]) / 1e9
+            for m in movements
+            if m.series.flops and m.series.level[m.last] and m.series.benchmark.unit == "seconds"
+        ]
+        series = moved.series if moved else current[0]
+        rows[name] = Row(name, line, len(current), series, moved, max(rates, default=None), open_events[name])
+    return rows
 
 
-def ratio_bounds(after: Point, before: Point) -> tuple[float, float]:
-    """Their errors are taken as independent. static/change.js does the same for the commits a reader picks."""
-    down = math.hypot(math.log(after.level / after.low), math.log(before.high / before.level))
-    up = math.hypot(math.log(after.high / after.level), math.log(before.level / before.low))
-    ratio = after.level / before.level
-    return ratio * math.exp(-down), ratio * math.exp(up)
+def rows_by_line(history: History) -> tuple[Commit, dict[str, dict[str, Row]]]:
+    """The commit that the table of benchmarks compares with, and each line's rows."""
+    first = history.lines[0]
+    reference = first.commits[default_range(first, first.series, share=0.5)[0]]
+    position = {commit.hash: index for index, commit in enumerate(history.commits)}
+    starts = [
+        sum(position[c.hash] < position[reference.hash] for c in line.commits) for line in history.lines
+    ]
+    return reference, {
+        line.label: rows_of(line, start) for line, start in zip(history.lines, starts, strict=True)
+    }
 
 
-def _movement(series: Series, line: Line, start: int, reference: Commit, threshold: float) -> Movement:
+def table(rows: dict[str, dict[str, Row]]) -> list[Row]:
+    """One row for each benchmark, from the first line with an open event for it, or else with a value."""
+    candidates = defaultdict(list)
+    for own in rows.values():
+        for name, row in own.items():
+            candidates[name].append(row)
+    chosen = (
+        max(own, key=lambda row: (row.open_events > 0, row.moved is not None)) for own in candidates.values()
+    )
+    return sorted(chosen, key=lambda row: (not row.open_events, row.series.retired, row.name))
+
+
+def _movement(series: Series, start: int) -> Movement | None:
     known = np.flatnonzero(np.isfinite(series.level))
     if not len(known):
-        return Movement(series)
-    last = known[-1]
-    first = known[known >= min(max([start, *series.breaks]), last)][0]
-    before, after = float(series.level[first]), float(series.level[last])
-    if first == last:
-        return Movement(series, after)
-    since = None if line.commits[first].hash == reference.hash else line.commits[first]
-    worse = (after > before) != series.benchmark.higher_is_better
-    if before <= 0 or after <= 0:
-        change = words.difference(after - before, series.benchmark.unit)
-        return Movement(series, after, change, "", -1.0, worse, since)
-    ratio = after / before
-    if not (series.low[first] > 0 and series.low[last] > 0):
-        return Movement(series, after, words.percent(ratio), "no interval", -1.0, worse, since)
-    low, high = ratio_bounds(*(Point(series.level[i], series.low[i], series.high[i]) for i in (last, first)))
-    interval = words.interval(ratio, low, high)
-    distance = math.log(low) if ratio > 1 else -math.log(high)
-    distance = min(distance, abs(math.log(ratio)) - math.log1p(threshold))
-    return Movement(series, after, words.percent(ratio), interval, distance, worse, since)
+        return None
+    last = int(known[-1])
+    first = max([start if start < last else 0, *(at for at in series.breaks if at <= last)])
+    return Movement(series, int(known[known >= first][0]), last)

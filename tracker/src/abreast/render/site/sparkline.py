@@ -7,7 +7,7 @@ import numpy as np
 from abreast.history.model import Floats
 
 _WIDTH, _HEIGHT, _MARGIN, _POINTS = 200, 40, 4, 60
-_LEAST_RANGE = 0.2  # Or the noise of a flat series would fill the height and look like a change.
+_LEAST_RANGE = 0.2  # Without a least range, the noise of a flat series would look like a change.
 
 
 @dataclass(frozen=True)

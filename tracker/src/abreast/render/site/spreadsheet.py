@@ -1,4 +1,4 @@
-"""A benchmark's whole history as CSV."""
+"""A benchmark's whole history as CSV. static/csv.js makes the same table in the browser."""
 
 import csv
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ def write_csv(file: TextIO, groups: Sequence[tuple[Line, Sequence[Series]]]) -> 
         for series in group:
             case = [_text(plain(series.case.params.get(key, ""))) for key in keys]
             case.append(_text(series.benchmark.unit))
-            table = np.column_stack([series.values, series.level, series.low, series.high])
+            table = np.column_stack([series.values, series.level, *series.band])
             writer.writerows(
                 [
                     label,
@@ -34,6 +34,6 @@ def write_csv(file: TextIO, groups: Sequence[tuple[Line, Sequence[Series]]]) -> 
 
 
 def _text(cell: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula. A negative number is none."""
+    """Prefixes a quote to text that a spreadsheet would run as a formula. A negative number is left alone."""
     is_number = cell.removeprefix("-").replace(".", "", 1).isdecimal()
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) and not is_number else cell

@@ -1,15 +1,10 @@
 // A benchmark's page: loads its cases, and shows the view that the URL names.
 "use strict";
 
-function unpackCase(kase) {
-  const arrays = ["values", "level", "low", "high"].map((key) => [key, unpack(kase[key])]);
-  return { ...kase, ...Object.fromEntries(arrays), params: new Map(kase.params) };
-}
-
 follow(async (mounts) => {
   const { name, file } = document.getElementById("view").dataset;
   const line = await loadLine();
-  const grid = await load(`${line.folder}/${file}`, (cases) => new Grid(cases.map(unpackCase), line));
+  const grid = await loadGrid(line, file);
   const overParameters = {
     scaling: ["Scaling", scalingView],
     heat: ["Heat map", heatView],
@@ -24,5 +19,9 @@ follow(async (mounts) => {
   const tabs = Object.entries(views).map(([view, [text]]) =>
     h("a", { id: `tab-${view}`, href: url.with({ view }), "aria-current": view === chosen && "page" }, text),
   );
-  return [h("nav", { class: "tabs", "aria-label": "Views" }, tabs), views[chosen][1]({ line, grid, name }, mounts)];
+  // The site's Compare page opens on the commits that are chosen here.
+  const carried = [...url.chosen()].filter(([key]) => ["line", "base", "head"].includes(key));
+  document.getElementById("nav-compare").hash = new URLSearchParams(carried);
+  const content = await views[chosen][1]({ line, grid, name, file }, mounts);
+  return [h("nav", { class: "tabs", "aria-label": "Views" }, tabs), content];
 });

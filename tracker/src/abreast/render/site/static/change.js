@@ -1,38 +1,40 @@
-// The change between two points of a history. It is arithmetic on their bands, not a verdict.
+// The change between two points {index, level, margin} of one case. Every page that colours such a change does it here.
 "use strict";
 
-/** The ratio of two points {level, low, high}. Their errors are taken as independent, as in overview.py. */
-function ratioOf(after, before) {
-  if (!(after.level > 0 && before.level > 0)) return null;
-  const ratio = after.level / before.level;
-  if (!(after.low > 0 && before.low > 0)) return { ratio, low: null, high: null };
-  const down = Math.hypot(Math.log(after.level / after.low), Math.log(before.high / before.level));
-  const up = Math.hypot(Math.log(after.high / after.level), Math.log(before.level / before.low));
-  return { ratio, low: ratio * Math.exp(-down), high: ratio * Math.exp(up) };
+/** The two ends of an interval around a level. The margin applies to its logarithm, unless the case is linear. */
+function bandOf(kase, level, margin) {
+  if (level == null || margin == null) return [null, null];
+  return kase.linear ? [level - margin, level + margin] : [level * Math.exp(-margin), level * Math.exp(margin)];
+}
+
+/** The margin of a difference or a ratio, with the two errors taken as independent. */
+function jointMargin(one, other) {
+  return one == null || other == null ? null : Math.hypot(one, other);
 }
 
 /** `tone` is "worse" or "better" for a sure change past the threshold, and "unknown" without a number. */
-function changeOf(kase, base, head, before, after) {
+function changeOf(kase, before, after) {
   const unknown = (text) => ({ text, interval: "", tone: "unknown", size: 0 });
+  const [first, last] = [before.index, after.index].sort((a, b) => a - b);
   if (before.level == null || after.level == null) return unknown("not measured");
-  if (kase.breaks.some((at) => at > Math.min(base, head) && at <= Math.max(base, head))) {
-    return unknown("workload changed");
-  }
-  const direction = after.level > before.level !== kase.higherIsBetter ? "worse" : "better";
-  const found = ratioOf(after, before);
-  if (!found) {
+  if (kase.breaks.some((at) => at > first && at <= last)) return unknown("workload changed");
+  const toneOf = (rose, isSure) => (!isSure ? "muted" : rose !== kase.higherIsBetter ? "worse" : "better");
+  const margin = jointMargin(before.margin, after.margin);
+  if (kase.linear) {
     const difference = after.level - before.level;
-    const known = after.low != null && before.low != null;
-    const apart = known && (after.low > before.high || after.high < before.low);
+    const isSure = margin != null && Math.abs(difference) > margin;
     const text = (difference >= 0 ? "+" : "") + quantity(difference, kase.unit);
-    return { text, interval: "", tone: apart ? direction : "muted", size: apart ? 1 : 0 };
+    return { text, interval: "", tone: toneOf(difference > 0, isSure), size: Number(isSure) };
   }
-  const { ratio, low, high } = found;
+  // Where an event lies between exactly these commits, its own estimate is the better one, and the one on its page.
+  const finding = kase.findings?.find(([from, to]) => from === before.index && to === after.index);
+  const ratio = finding?.[2] ?? after.level / before.level;
+  const [low, high] = finding?.slice(3) ?? bandOf(kase, ratio, margin);
   const size = Math.abs(Math.log(ratio));
   return {
     text: percent(ratio),
     interval: low == null ? "no interval" : `${percent(low)} to ${percent(high)}`,
-    tone: low != null && (low > 1 || high < 1) && size > Math.log1p(kase.threshold) ? direction : "muted",
+    tone: toneOf(ratio > 1, low != null && (low > 1 || high < 1) && size > Math.log1p(kase.threshold)),
     size,
   };
 }

@@ -20,10 +20,28 @@ function findCommit(line, typed) {
   return { index: found[0] };
 }
 
-/** The commit under `key` in the URL, with a field to change it. Check `problem` before `index`. */
-function commitChoice(label, key, line, otherwise) {
+/** The index of the commit under `key` in the URL. One that is not found is pointed out, and gives `otherwise`. */
+function chosenCommit(key, line, otherwise) {
   const typed = url.get(key)?.trim();
-  const found = typed ? findCommit(line, typed) : { index: otherwise };
+  const { index = otherwise, problem } = typed ? findCommit(line, typed) : {};
+  if (problem) drawing.problems.add(`${problem}${index == null ? "" : ` ${commitName(line.commits[index])} is shown.`}`);
+  else if (index != null) drawing.used[key] = shortHash(line.commits[index]);
+  return index;
+}
+
+/** The From and To commits of a comparison, each with its field. */
+function commitRange(line, usualBase, usualHead) {
+  const head = commitChoice("To", "head", line, usualHead);
+  // A chosen commit that is older than the usual start is compared with the one before it.
+  const base = commitChoice("From", "base", line, usualBase < head.index ? usualBase : Math.max(0, head.index - 1));
+  if (base.index > head.index) drawing.problems.add("From is later than To, so every change is shown in reverse.");
+  return [base, head];
+}
+
+/** The commit under `key` in the URL, with a field to change it. */
+function commitChoice(label, key, line, otherwise) {
+  const index = chosenCommit(key, line, otherwise);
+  const typed = url.get(key)?.trim();
   const list = h("datalist", { id: `list-${key}` });
   const suggest = () => {
     if (list.children.length) return;
@@ -32,18 +50,9 @@ function commitChoice(label, key, line, otherwise) {
     const all = [...tagged, ...newest.slice(0, 2000).map((commit) => [shortHash(commit), commit])];
     fill(list, all.map(([value, commit]) => h("option", { value }, `${day(commit)} ${commit.subject}`)));
   };
-  const input = h("input", {
-    id: `set-${key}`,
-    list: list.id,
-    value: typed || commitName(line.commits[otherwise]),
-    size: 12,
-    spellcheck: "false",
-    autocomplete: "off",
-    "aria-invalid": found.problem && "true",
-    onfocus: suggest,
-    onchange: (event) => url.set({ [key]: event.target.value.trim() || null }),
-  });
-  return { ...found, field: field(label, [input, list]) };
+  const invalid = Boolean(typed && findCommit(line, typed).problem);
+  const attributes = { list: list.id, size: 12, "aria-invalid": invalid && "true", onfocus: suggest };
+  return { index, field: field(label, [textInput(key, typed || commitName(line.commits[index]), attributes), list]) };
 }
 
 function commitLine(commit) {

@@ -3,19 +3,12 @@
 
 const MOST_ROWS = 200;
 
-async function pointsAt(line, index) {
-  const block = await load(`${line.folder}/block${Math.floor(index / line.block)}`);
-  const numbers = unpack(block[index % line.block]);
-  return (row) => ({ level: numbers[3 * row], low: numbers[3 * row + 1], high: numbers[3 * row + 2] });
-}
-
-function changes(line, title, key, rows) {
+function changes(linkTo, title, key, rows) {
   if (!rows.length) return null;
   const most = url.get(key) === "all" ? Infinity : { rest: 20, unknown: 20 }[key] ?? MOST_ROWS;
   const cells = ({ kase, before, after, change }) => {
-    const view = new URLSearchParams([["line", line.label], ...kase.params.map(([k, v]) => [`p.${k}`, v])]);
     return [
-      h("a", { href: `${kase.href}#${view}` }, kase.name),
+      h("a", { href: linkTo(kase) }, kase.label ?? kase.name),
       changeCell(change),
       quantity(before.level, kase.unit),
       quantity(after.level, kase.unit),
@@ -32,9 +25,9 @@ function changes(line, title, key, rows) {
   );
 }
 
-function eventsBetween(line, base, head) {
+function eventsBetween(all, base, head) {
   const inside = (at) => at != null && at > Math.min(base, head) && at <= Math.max(base, head);
-  const events = line.events.filter((event) => inside(event.at) || inside(event.recovered));
+  const events = all.filter((event) => inside(event.at) || inside(event.recovered));
   const item = (event) => h("p", {}, !inside(event.at) && "End of ", eventLink(event));
   const items = events.length ? events.map(item) : h("p", { class: "muted" }, "None between these commits.");
   return h(
@@ -47,23 +40,22 @@ function eventsBetween(line, base, head) {
 
 follow(async () => {
   const line = await loadLine();
-  const base = commitChoice("From", "base", line, line.baseline);
-  const head = commitChoice("To", "head", line, line.commits.length - 1);
+  const { cases, pages, events, range } = await load(`${line.folder}/cases`);
+  const [base, head] = commitRange(line, ...range);
   const filter = url.get("q") ?? "";
-  const onchange = (event) => url.set({ q: event.target.value || null });
-  const narrow = field("Cases that contain", h("input", { id: "set-q", value: filter, onchange }));
-  const top = controls(line.picker, base.field, head.field, narrow);
-  if (base.problem || head.problem) return [top, notice(base.problem ?? head.problem)];
+  const top = controls(line.picker, base.field, head.field, field("Cases that contain", textInput("q", filter)));
 
-  const loads = [load(`${line.folder}/cases`), pointsAt(line, base.index), pointsAt(line, head.index)];
-  const [cases, beforeOf, afterOf] = await Promise.all(loads);
-  const rows = cases
-    .map((kase, row) => {
-      const [before, after] = [beforeOf(row), afterOf(row)];
-      return { kase, before, after, change: changeOf(kase, base.index, head.index, before, after) };
+  const [beforeOf, afterOf] = await Promise.all([pointsAt(line, base.index), pointsAt(line, head.index)]);
+  const named = cases.filter((kase) => `${kase.name} ${kase.label ?? ""}`.toLowerCase().includes(filter.toLowerCase()));
+  const rows = named
+    .map((kase) => {
+      const [before, after] = [beforeOf(kase), afterOf(kase)];
+      return { kase, before, after, change: changeOf(kase, before, after) };
     })
-    .filter(({ kase }) => kase.name.toLowerCase().includes(filter.trim().toLowerCase()))
+    .filter(({ before, after }) => before.level != null || after.level != null)
     .sort((a, b) => b.change.size - a.change.size);
+  const view = { line: line.label, base: shortHash(line.commits[base.index]), head: shortHash(line.commits[head.index]) };
+  const linkTo = (kase) => `${pages[kase.benchmark]}#${new URLSearchParams({ ...view, ...caseKeys(kase.params) })}`;
   const having = (tone) => rows.filter(({ change }) => change.tone === tone);
   const help =
     "The events are the findings. Below, each case is sorted by its own interval at just these two " +
@@ -71,11 +63,11 @@ follow(async () => {
   return [
     top,
     sides(line, base.index, head.index),
-    eventsBetween(line, base.index, head.index),
-    rows.length ? h("p", { class: "help" }, help) : notice("No case has such a name."),
-    changes(line, "Worse", "worse", having("worse")),
-    changes(line, "Better", "better", having("better")),
-    changes(line, "No clear change", "rest", having("muted")),
-    changes(line, "Not comparable", "unknown", having("unknown")),
+    eventsBetween(events, base.index, head.index),
+    rows.length ? h("p", { class: "help" }, help) : notice(named.length ? "Neither commit has a value." : "No case has such a name."),
+    changes(linkTo, "Worse", "worse", having("worse")),
+    changes(linkTo, "Better", "better", having("better")),
+    changes(linkTo, "No clear change", "rest", having("muted")),
+    changes(linkTo, "Not comparable", "unknown", having("unknown")),
   ];
 });

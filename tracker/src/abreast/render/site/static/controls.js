@@ -15,9 +15,28 @@ function choice(label, key, options, chosen) {
   return field(label, h("select", { id: `set-${key}`, onchange }, items));
 }
 
-/** The value that the URL gives `key`, if it is one of `options`. */
-function chosenOf(key, options, otherwise = options[0]) {
-  return options.includes(url.get(key)) ? url.get(key) : otherwise;
+/** It writes to the URL on Enter or on leaving it, also when a redraw has put half-typed text back into it. */
+function textInput(key, value, attributes = {}) {
+  const commit = ({ target }) => {
+    if (target.value === target.dataset.committed) return;
+    target.dataset.committed = target.value;
+    url.set({ [key]: target.value.trim() || null });
+  };
+  const events = { onchange: commit, onblur: commit, onkeydown: (event) => event.key === "Enter" && commit(event) };
+  const plain = { spellcheck: "false", autocomplete: "off" };
+  return h("input", { id: `set-${key}`, value, "data-committed": value, ...plain, ...events, ...attributes });
+}
+
+/**
+ * The value that the URL gives `key`, if it is one of `options`. Any other value is pointed out, unless it is in
+ * `known`, which holds values that are valid in another view.
+ */
+function chosenOf(key, options, otherwise = options[0], known = []) {
+  const value = url.get(key);
+  if (options.includes(value)) return (drawing.used[key] = value);
+  if (value === null || known.includes(value)) drawing.used[key] = otherwise ?? null;
+  else drawing.problems.add(`The link asks for ${key.replace(/^p\./, "")} "${value}", which is not here. The default is shown.`);
+  return otherwise;
 }
 
 function controls(...fields) {

@@ -3,21 +3,23 @@
 
 const NOTHING = { level: null, low: null, high: null };
 
-/** A case as one runner measured it, so that cases can be set against each other. */
-function measuredAt(kase, index) {
-  if (kase?.values[index] == null) return NOTHING;
-  const { level, low, high } = pointOf(kase, index);
-  const value = kase.values[index];
-  const moved = (end) => (end == null || !level ? null : (end * value) / level);
-  return { level: value, low: moved(low), high: moved(high) };
+/** A case's value with the interval of that value by itself, which is wider than the band of its history. */
+function absolute(kase, { level, absoluteMargin }) {
+  if (level == null) return NOTHING;
+  const [low, high] = bandOf(kase, level, absoluteMargin);
+  return { level, low, high };
 }
 
 /** `work` is "flops" or "bytes". It is known only for the latest workload. */
-function rateAt(kase, index, work) {
-  const { level, low, high } = measuredAt(kase, index);
-  if (!kase?.[work] || !(level > 0) || kase.breaks.some((at) => at > index)) return NOTHING;
-  const rate = (seconds) => (low > 0 ? kase[work] / seconds / 1e9 : null);
-  return { level: kase[work] / level / 1e9, low: rate(high), high: rate(low) };
+function rate(kase, point, work) {
+  if (!kase?.[work] || !(point.level > 0) || kase.breaks.some((at) => at > point.index)) return NOTHING;
+  return absolute(kase, { ...point, level: kase[work] / point.level / 1e9 });
+}
+
+function quotient(over, under) {
+  if (!(over.level > 0 && under.level > 0)) return NOTHING;
+  const relative = ({ low, high }) => (low > 0 ? Math.log(high / low) / 2 : null);
+  return absolute({}, { level: over.level / under.level, absoluteMargin: jointMargin(relative(over), relative(under)) });
 }
 
 function scalingView({ line, grid }, mounts) {
@@ -34,9 +36,9 @@ function scalingView({ line, grid }, mounts) {
     fields: [measures.length > 1 && choice("Show", "show", measures, measure), choice("Against", "x", grid.keys, x)],
     title: `${work ? measure : measure.replace(/./, (letter) => letter.toUpperCase())} against ${x}`,
     unit: work ? "unit" : unit,
-    point(cases, pair, index) {
+    point(cases, pair, pointOf) {
       const kase = caseAt(cases, pair);
-      return work ? rateAt(kase, index, work) : measuredAt(kase, index);
+      return work ? rate(kase, pointOf(kase), work) : absolute(kase, pointOf(kase));
     },
   });
 }
@@ -44,44 +46,50 @@ function scalingView({ line, grid }, mounts) {
 function ratiosView({ line, grid }, mounts) {
   const along = chosenOf("along", grid.keys, grid.keys.includes("device") ? "device" : grid.axes.at(-1));
   const values = grid.of(along);
-  const under = chosenOf("under", values);
-  const over = chosenOf("over", values, values.find((value) => value !== under));
+  // The values that the suite still has come first, and those of another parameter are left from an earlier choice.
+  const newest = (value) => spanOf(grid.cases.filter((kase) => valueOf(kase, along) === value))?.[1] ?? -1;
+  const current = [...values].sort((a, b) => newest(b) - newest(a));
+  const known = [...grid.values.values()].flat();
+  const under = chosenOf("under", values, current[0], known);
+  const over = chosenOf("over", values, current.find((value) => value !== under), known);
   const others = grid.axes.filter((key) => key !== along);
   // With no other parameter, each value of this one is set against `under`.
-  const x = others.length ? chosenOf("x", others) : along;
+  const x = others.length ? chosenOf("x", others, others[0], grid.keys) : along;
   return curves(line, grid, mounts, {
     x,
     free: [x, along],
     fields: [
       choice("Along", "along", grid.keys, along),
-      x !== along && choice("Divide", "over", values, over),
-      choice("By", "under", values, under),
+      x !== along && choice("Divide", "over", grid.options(along), over),
+      choice("By", "under", grid.options(along), under),
       x !== along && choice("Against", "x", others, x),
     ],
     title: `${x === along ? "Each value" : grid.label(along, over)} over ${grid.label(along, under)}, against ${x}`,
     unit: "x",
-    point(cases, pair, index) {
-      const pick = (...pairs) => measuredAt(caseAt(cases, ...pairs), index);
-      const found =
-        x === along
-          ? ratioOf(pick(pair), pick([along, under]))
-          : ratioOf(pick(pair, [along, over]), pick(pair, [along, under]));
-      return found ? { ...found, level: found.ratio } : NOTHING;
+    point(cases, pair, pointOf) {
+      const pick = (...pairs) => {
+        const kase = caseAt(cases, ...pairs);
+        return absolute(kase, pointOf(kase));
+      };
+      if (x === along) return quotient(pick(pair), pick([along, under]));
+      return quotient(pick(pair, [along, over]), pick(pair, [along, under]));
     },
   });
 }
 
-function curves(line, grid, mounts, { x, free, fields, title, unit, point }) {
-  const commit = commitChoice("Commit", "head", line, grid.newest);
+async function curves(line, grid, mounts, { x, free, fields, title, unit, point }) {
   const slice = grid.slice(free);
+  const commit = commitChoice("Commit", "head", line, slice.span[1]);
   const top = controls(line.picker, fields, slice.fields, commit.field);
-  if (commit.problem) return [top, notice(commit.problem)];
 
-  const values = grid.of(x);
-  const pointsOf = (cases) => values.map((value) => point(cases, [x, value], commit.index));
-  const all = [...slice.groups].map(([label, cases]) => [label, pointsOf(cases)]);
-  const [shown, tooMany] = fewEnough(all.filter(([, points]) => points.some(({ level }) => level != null)));
+  const pointOf = await pointsAt(line, commit.index);
+  const has = (cases, value) => point(cases, [x, value], pointOf).level != null;
+  const values = grid.of(x).filter((value) => [...slice.groups.values()].some((cases) => has(cases, value)));
+  const measured = [...slice.groups].filter(([, cases]) => values.some((value) => has(cases, value)));
+  const pointsOf = (cases) => values.map((value) => point(cases, [x, value], pointOf));
+  const [shown, tooMany] = fewEnough(measured.map(([label, cases]) => [label, pointsOf(cases)]));
   if (!shown.length) return [top, notice("Nothing was measured for this choice at this commit.")];
+  const labels = values.map((value) => grid.text(value));
 
   const column = (points, key) => points.map((one) => one[key]);
   const lines = shown.map(([, p]) => ({ level: column(p, "level"), low: column(p, "low"), high: column(p, "high") }));
@@ -93,12 +101,12 @@ function curves(line, grid, mounts, { x, free, fields, title, unit, point }) {
   const text = (value) => (isRatio && value != null ? `${quantity(value, "unit")}x` : quantity(value, unit));
   const view = {
     xRange: [xs[0] - pad, xs.at(-1) + pad],
-    xAxis: { splits: () => xs, values: (plot) => spacedLabels(plot, xs, values) },
+    xAxis: { splits: () => xs, values: (plot) => spacedLabels(plot, xs, labels) },
     yRange,
     log: yRange[0] > 0,
     format: (value) => tick(value, unit) + (isRatio ? "x" : ""),
     tip: (index) => [
-      h("p", {}, `${x} = ${values[index]}`),
+      h("p", {}, `${x} = ${labels[index]}`),
       shown.map(([label, points], i) => h("p", {}, keyOf(label, i), " ", h("b", {}, text(points[index].level)))),
     ],
   };
@@ -107,9 +115,12 @@ function curves(line, grid, mounts, { x, free, fields, title, unit, point }) {
   const box = h("div", { id: "chart", class: "chart", role: "img", "aria-label": `${title}. A table follows.` });
   mounts.push(() => drawChart(box, xs, lines, view, { padding: [12, 22, 0, 0], hooks: { draw: [draw] } }));
 
-  const cell = ({ level, low, high }) => [text(level), low != null && h("small", {}, `${text(low)} to ${text(high)}`)];
+  const cell = ({ level, low, high }) => [
+    text(level),
+    level != null && h("small", {}, low == null ? "no interval" : `${text(low)} to ${text(high)}`),
+  ];
   const head = [[x], ...shown.map(([label], i) => [keyOf(label || "Value", i), "number"])];
-  const rows = values.map((value, index) => [value, ...shown.map(([, points]) => cell(points[index]))]);
+  const rows = labels.map((value, index) => [value, ...shown.map(([, points]) => cell(points[index]))]);
   const axes = view.log ? (logX ? "Both axes are logarithmic. " : "The vertical axis is logarithmic. ") : "";
   return [
     top,
@@ -119,13 +130,13 @@ function curves(line, grid, mounts, { x, free, fields, title, unit, point }) {
       { class: "card" },
       h("div", { class: "heading" }, h("h3", {}, title), legendOf(shown)),
       box,
-      h("p", { class: "help" }, `${axes}As measured at `, commitLine(line.commits[commit.index])),
+      h("p", { class: "help" }, `${axes}Values on a typical recent runner, with 95% intervals, at `, commitLine(line.commits[commit.index])),
     ),
     h("div", { class: "card flush", tabindex: 0 }, table(head, rows)),
   ];
 }
 
-/** The labels of an axis, less those that would run into the one before. */
+/** The labels of an axis, without those that would overlap the one before. */
 function spacedLabels(plot, xs, values) {
   let free = -Infinity;
   return values.map((value, index) => {

@@ -21,19 +21,53 @@ function load(path, prepare = (content) => content) {
   return requested.get(path);
 }
 
-/** Base64 of 32-bit floats, as numbers with `null` where there is none. */
-function unpack(text) {
-  const bytes = atob(text);
-  const buffer = new Uint8Array(bytes.length).map((_, index) => bytes.charCodeAt(index)).buffer;
-  return Array.from(new Float32Array(buffer), (value) => (Number.isFinite(value) ? value : null));
+/** Undoes `_packed` in data.py. Gives a function from a row's index to its numbers, with `null` for a gap. */
+async function unpack({ width, columns, bytes }) {
+  const text = atob(bytes);
+  const compressed = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
+  const stream = new Blob([compressed]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const planes = new Uint8Array(await new Response(stream).arrayBuffer());
+  const count = planes.length / width;
+  const joined = planes.map((_, index) => planes[(index % width) * count + Math.floor(index / width)]);
+  const numbers = new (width === 8 ? Float64Array : Float32Array)(joined.buffer);
+  const orNull = (value) => (Number.isFinite(value) ? value : null);
+  return (row) => Array.from(numbers.subarray(row * columns, (row + 1) * columns), orNull);
 }
 
-/** The line of history that the URL names, or the page's first, and the control that picks another. */
-async function loadLine() {
+/** The labels and folders of the lines of history that this page can show. */
+function pageLines() {
   const { lines, folders } = document.getElementById("view").dataset;
-  const labels = JSON.parse(lines);
-  const index = Math.max(0, labels.indexOf(url.get("line")));
-  const folder = folders.split(" ")[index];
-  const picker = labels.length > 1 && choice("Runner", "line", labels, labels[index]);
-  return { ...(await load(`${folder}/line`)), folder, picker };
+  return new Map(JSON.parse(lines).map((label, index) => [label, folders.split(" ")[index]]));
+}
+
+/** The line that the URL names, or the page's first, with the control that picks another. */
+async function loadLine() {
+  const lines = pageLines();
+  const label = chosenOf("line", [...lines.keys()]);
+  const picker = lines.size > 1 && choice("Runner", "line", [...lines.keys()], label);
+  return { ...(await load(`${lines.get(label)}/line`)), folder: lines.get(label), picker };
+}
+
+/** Gives a function from any case of the line to its point {index, level, margin, absoluteMargin} at one commit. */
+async function pointsAt(line, index) {
+  const rows = await load(`${line.folder}/block${Math.floor(index / line.commitsInAFile)}`, unpack);
+  return (kase) => {
+    const number = (part) => (kase ? rows(3 * kase.row + part)[index % line.commitsInAFile] : null);
+    return { index, level: number(0), margin: number(1), absoluteMargin: number(2) };
+  };
+}
+
+/** The case at `position` in its benchmark's file, with its arrays over all the commits of the line. */
+async function withHistory(line, file, kase, position) {
+  const rows = await load(`${line.folder}/${file}.${Math.floor(position / line.casesInAFile)}`, unpack);
+  const [level, margin, absoluteMargin, values] = [0, 1, 2, 3].map((part) => rows(4 * (position % line.casesInAFile) + part));
+  const bands = level.map((value, index) => bandOf(kase, value, margin[index]));
+  return {
+    ...kase,
+    level,
+    values,
+    low: bands.map(([low]) => low),
+    high: bands.map(([, high]) => high),
+    at: (index) => ({ index, level: level[index], margin: margin[index], absoluteMargin: absoluteMargin[index] }),
+  };
 }

@@ -33,6 +33,11 @@ function table(head, rows) {
   );
 }
 
+/** The keys of the URL that pick a case, from its [parameter, value] pairs. */
+function caseKeys(params) {
+  return Object.fromEntries([...params].map(([key, value]) => [`p.${key}`, value]));
+}
+
 function eventLink(event) {
   return [
     h("span", { class: `pill ${event.tone}` }, event.status),

@@ -1,14 +1,19 @@
 // A benchmark's history: the chart, its zoom, and the commit chosen on it.
 "use strict";
 
-function historyView({ line, grid, name }, mounts) {
+async function historyView({ line, grid, name, file }, mounts) {
   const { groups, fields } = grid.slice();
-  const [shown, tooMany] = fewEnough(groups);
-  const cases = shown.map(([, [kase]]) => kase);
-  const last = line.commits.length - 1;
-  const indexOf = (key) => (url.get(key) ? findCommit(line, url.get(key)).index : undefined);
-  const [from, to] = [indexOf("from") ?? grid.oldest, indexOf("to") ?? last].sort((a, b) => a - b);
-  const at = indexOf("at") ?? Math.min(to, Math.max(from, grid.newest));
+  const [picked, tooMany] = fewEnough([...groups].filter(([, [kase]]) => kase.span));
+  if (!picked.length) return [controls(line.picker, fields), notice("Nothing was measured for this choice.")];
+  const cases = await Promise.all(picked.map(([, [kase]]) => withHistory(line, file, kase, kase.position)));
+  const shown = picked.map(([label], index) => [label, cases[index]]);
+  const span = spanOf(cases);
+  const ends = [chosenCommit("from", line, span[0]), chosenCommit("to", line, span[1])];
+  if (ends[0] > ends[1]) drawing.problems.add("The link's zoom starts later than it ends, so its ends are swapped.");
+  const [from, to] = ends.sort((a, b) => a - b);
+  const at = chosenCommit("head", line, Math.max(from, Math.min(to, span[1])));
+  const base = chosenCommit("base", line, null);
+  if (base > at) drawing.problems.add("From is later than To, so every change is shown in reverse.");
 
   const visible = (key) => cases.map((kase) => kase[key].slice(from, to + 1));
   const [least, most] = extent(visible("level"));
@@ -17,7 +22,7 @@ function historyView({ line, grid, name }, mounts) {
   const drawn = ["level", "low", "high", ...(raw ? ["values"] : [])].flatMap(visible);
   const yRange = extent(scale === "log" ? drawn.map((array) => array.filter((value) => value > 0)) : drawn);
 
-  const zoom = zoomer(line, grid.oldest, from, to, at);
+  const zoom = zoomer(line, span, [from, to], at);
   const top = controls(
     line.picker,
     fields,
@@ -25,9 +30,9 @@ function historyView({ line, grid, name }, mounts) {
     choice("Raw values", "raw", ["hide", "show"], raw ? "show" : "hide"),
     zoom.buttons,
   );
-  if (least > most) return [top, notice("Nothing was measured for this choice.")];
+  if (least > most) return [top, notice("Nothing was measured between these commits. Choose All to see the rest.")];
 
-  const marks = marksOf(line, name, cases);
+  const marks = marksOf(line, name, shown);
   const box = h("div", {
     id: "chart",
     class: "chart",
@@ -48,7 +53,7 @@ function historyView({ line, grid, name }, mounts) {
     format: (value) => tick(value, cases[0].unit),
     tip: (index) => [
       h("p", {}, commitLine(line.commits[index])),
-      shown.map(([label, [kase]], i) =>
+      shown.map(([label, kase], i) =>
         h("p", {}, keyOf(label, i), " ", h("b", {}, quantity(kase.level[index], kase.unit))),
       ),
     ],
@@ -61,7 +66,8 @@ function historyView({ line, grid, name }, mounts) {
     const nearest = (plot, x) => Math.max(from, Math.min(to, Math.round(plot.posToVal(x, "x"))));
     const ready = (plot) => {
       plot.over.append(cursor, layer);
-      // uPlot swallows the click that ends a drag.
+      selectByTouch(plot);
+      // The click that ends a drag does not arrive here, because uPlot stops it.
       plot.over.addEventListener("click", (event) => {
         if (event.target === plot.over) zoom.choose(nearest(plot, event.offsetX));
       });
@@ -86,75 +92,34 @@ function historyView({ line, grid, name }, mounts) {
   }
 
   const help =
-    "The line has the runner's effect taken out, and the band is its interval. " +
+    "The line has the runner's effect taken out, and the band is its interval against other commits. " +
     "Drag to zoom, click to choose a commit. Keys: ← → to step, + − to zoom, 0 for all.";
   const caption = h("p", { id: "chart-help", class: "help" }, help);
-  return [top, tooMany, h("div", { class: "card" }, legendOf(shown), box, caption), commitPanel(line, at, shown, marks)];
-}
-
-/** Every way to move along the history. Each only changes the URL. */
-function zoomer(line, first, from, to, at) {
-  const last = line.commits.length - 1;
-  const within = (index) => Math.max(first, Math.min(last, index));
-  const hash = (index) => shortHash(line.commits[within(index)]);
-  // An end that is left open follows the history as it grows.
-  const range = (start, end) => ({ from: start > first ? hash(start) : null, to: end < last ? hash(end) : null });
-  const show = (start, end) => url.set(start < end ? range(start, end) : range(start - 1, end + 1));
-  const resize = (factor) => {
-    const width = Math.min(last - first, Math.max(2, Math.round((to - from) * factor)));
-    const middle = at >= from && at <= to ? at : (from + to) / 2;
-    const start = Math.max(first, Math.min(last - width, Math.round(middle - width / 2)));
-    show(start, start + width);
-  };
-  const choose = (wanted, options) => {
-    const index = within(wanted);
-    const shift = Math.min(0, index - from) + Math.max(0, index - to);
-    url.set({ at: hash(index), ...range(from + shift, to + shift) }, options);
-  };
-  const step = (index) => () => choose(index, { replace: true });
-  const [closer, wider, whole] = [() => resize(0.5), () => resize(2), () => show(first, last)];
-  const keys = { ArrowLeft: step(at - 1), ArrowRight: step(at + 1), Home: step(from), End: step(to) };
-  Object.assign(keys, { "+": closer, "=": closer, "-": wider, 0: whole, Escape: whole });
-  const button = (id, label, text, onclick) => h("button", { id, "aria-label": label, onclick }, text);
-  return {
-    show,
-    choose,
-    buttons: h(
-      "div",
-      { class: "zoom" },
-      button("zoom-in", "Zoom in", "+", closer),
-      button("zoom-out", "Zoom out", "−", wider),
-      button("zoom-all", "Show all commits", "All", whole),
-    ),
-    onKey(event) {
-      if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
-      event.preventDefault();
-      keys[event.key]();
-    },
-  };
+  return [top, tooMany, h("div", { class: "card" }, legendOf(shown), box, caption), commitPanel(line, base, at, shown, marks)];
 }
 
 /** Commits are evenly spaced, and labelled by date unless too few days lie between them. */
 function commitAxis(commits, from, to) {
-  const byDate = commits[to].date - commits[from].date > 10 * 86400;
+  const byDate = new Date(commits[to].date) - new Date(commits[from].date) > 10 * 86400e3;
   const label = (commit) => (!commit ? "" : byDate ? day(commit) : commit.hash.slice(0, 7));
   const incrs = [1, 10, 100, 1e3, 1e4, 1e5].flatMap((power) => [power, 2 * power, 5 * power]);
   return { space: 90, incrs, values: (_, ticks) => ticks.map((index) => label(commits[index])) };
 }
 
-function commitPanel(line, at, shown, marks) {
-  const rows = shown.map(([label, [kase]], index) => {
-    const before = kase.level.findLastIndex((value, i) => value != null && i < at);
-    const change = before >= 0 && changeOf(kase, before, at, pointOf(kase, before), pointOf(kase, at));
-    const band = kase.low[at] != null && [kase.low, kase.high].map((end) => quantity(end[at], kase.unit));
+/** The cases at the chosen commit, and their change from `base` or, without one, from their previous value. */
+function commitPanel(line, base, at, shown, marks) {
+  const rows = shown.map(([label, kase], index) => {
+    const before = base ?? kase.level.findLastIndex((value, i) => value != null && i < at);
+    const { level, low, high } = absolute(kase, kase.at(at));
     return [
-      keyOf(label || kase.name, index),
-      [quantity(kase.level[at], kase.unit), band && h("small", {}, band.join(" to "))],
+      keyOf(label || (kase.label ?? kase.name), index),
+      [quantity(level, kase.unit), low != null && h("small", {}, `${quantity(low, kase.unit)} to ${quantity(high, kase.unit)}`)],
       quantity(kase.values[at], kase.unit),
-      change ? changeCell(change) : "-",
+      before >= 0 ? changeCell(changeOf(kase, kase.at(before), kase.at(at))) : "-",
     ];
   });
-  const head = [["Case"], ["Value", "number"], ["As measured", "number wide"], ["From previous", "number"]];
+  const since = base == null ? "From previous" : `From ${commitName(line.commits[base])}`;
+  const head = [["Case"], ["Value", "number"], ["As measured", "number wide"], [since, "number"]];
   return h(
     "div",
     { id: "chosen", class: "card flush" },

@@ -4,10 +4,12 @@
 const MARKER_SIGNS = { runner: "⇄", everything: "≈", workload: "✂", unbuilt: "×" };
 const EVENT_SIGNS = { regression: "!", creep: "↗", improvement: "✓" };
 
-/** What concerns these cases, the most important first: {at, sign, tone, text, content}. */
+/** What concerns these [label, case] pairs, the most important first: {at, sign, tone, text, content}. */
 function marksOf(line, benchmark, cases) {
-  const events = [...new Set(cases.flatMap((kase) => kase.events))].map((index) => line.events[index]);
-  events.sort((a, b) => (b.tone === "bad") - (a.tone === "bad"));
+  const order = ["bad", "warn", "good", "past"];
+  const events = cases
+    .flatMap(([label, kase]) => kase.marks.map((mark) => ({ ...mark, title: `${label} ${mark.title}`.trim() })))
+    .sort((a, b) => order.indexOf(a.tone) - order.indexOf(b.tone));
   const ofEvent = (event) => ({
     ...event,
     sign: EVENT_SIGNS[event.kind],
@@ -38,15 +40,16 @@ function marksOf(line, benchmark, cases) {
   ];
 }
 
-/** Lays the marks over the plot as links. One that would cover a more important one waits for a zoom. */
+/** Lays the marks over the plot as links. A mark that would cover a more important one is left out. */
 function placeMarks(plot, layer, marks, commits) {
   const width = plot.over.clientWidth;
   const x = (index) => Math.max(0, Math.min(width, plot.valToPos(index, "x")));
   const placed = [];
-  const elements = [];
+  const [elements, spans] = [[], new Set()];
   for (const mark of marks) {
     const [left, right] = [x(mark.previous ?? mark.at), x(mark.at)];
-    if (right > left) {
+    if (right > left && !spans.has(`${left} ${right}`)) {
+      spans.add(`${left} ${right}`);
       elements.push(h("i", { class: `span ${mark.tone}`, style: `left: ${left}px; width: ${right - left}px` }));
     }
     const isTag = mark.tone === "release";
@@ -55,7 +58,7 @@ function placeMarks(plot, layer, marks, commits) {
     placed.push({ isTag, right });
     const label = `${mark.text}, at ${commits[mark.at].hash.slice(0, 7)}`;
     const style = `left: ${right}px`;
-    const href = url.with({ at: shortHash(commits[mark.at]) });
+    const href = url.with({ base: null, head: shortHash(commits[mark.at]) });
     const link = { id: `mark-${isTag}-${mark.at}`, href, style, title: label, "aria-label": label };
     elements.push(
       h("i", { class: `rule ${mark.tone}`, style }),

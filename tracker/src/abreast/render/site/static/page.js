@@ -1,4 +1,4 @@
-// What every page does: relative times, copy buttons, forms and the search key.
+// What every page does: relative times, changes in the table of benchmarks, copy buttons, forms and the search key.
 "use strict";
 
 for (const time of document.querySelectorAll("time")) {
@@ -12,7 +12,16 @@ for (const time of document.querySelectorAll("time")) {
   }
 }
 
+// The page is static, so its verdict can grow old long after it was published.
+const oldVerdict = document.getElementById("old");
+if (oldVerdict && new Date(oldVerdict.dataset.after) < Date.now()) oldVerdict.hidden = false;
+
+for (const cell of document.querySelectorAll("[data-change]")) {
+  fill(cell, changeCell(changeOf(...JSON.parse(cell.dataset.change))));
+}
+
 for (const button of document.querySelectorAll("[data-copy]")) {
+  let timer;
   button.addEventListener("click", async () => {
     const code = button.previousElementSibling;
     getSelection().selectAllChildren(code);
@@ -22,6 +31,8 @@ for (const button of document.querySelectorAll("[data-copy]")) {
     } catch {
       button.textContent = "Selected"; // Browsers keep the clipboard from pages served over plain HTTP.
     }
+    clearTimeout(timer);
+    timer = setTimeout(() => (button.textContent = "Copy"), 1500);
   });
 }
 

@@ -28,6 +28,7 @@ function tick(value, unit) {
 
 function percent(ratio) {
   if (ratio >= 10) return `${Number(ratio.toPrecision(3))}x`;
+  if (ratio > 0 && ratio < 0.01) return `${((ratio - 1) * 100).toFixed(Math.min(9, -Math.floor(Math.log10(ratio)) - 2))}%`;
   return `${ratio >= 1 ? "+" : ""}${((ratio - 1) * 100).toFixed(Math.abs(ratio - 1) < 0.0995 ? 1 : 0)}%`;
 }
 
@@ -36,5 +37,5 @@ function plural(count, noun) {
 }
 
 function day(commit) {
-  return commit.date == null ? "" : new Date(commit.date * 1000).toISOString().slice(0, 10);
+  return commit.date.slice(0, 10);
 }
