@@ -1,9 +1,12 @@
-"""Times `abreast publish` against `asv publish` on one made-up history.
+"""Measures `abreast publish` against `json.loads` and `asv publish`, and the site that it makes.
 
     python tracker/bench/publish_scale.py --commits 200 2000 --cases 300
+    python tracker/bench/publish_scale.py --plain --commits 1240 --benchmarks 276 --cases 3258
+    python tracker/bench/publish_scale.py --results DIR
 
 Each size gets a git repository, one paired run for each commit, and the asv files that `abreast record` exports.
 The cases have noise, a change of runner every 250 commits, and a slowdown every 40, half of them fixed later.
+With --plain it gets the plain asv results of plain_results.py instead.
 """
 
 import argparse
@@ -12,14 +15,19 @@ import json
 import math
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import numpy as np
+from plain_results import write_results
+from playwright.sync_api import sync_playwright
 
 from abreast import store
 from abreast.history.results import asv_export
@@ -53,7 +61,7 @@ def outcome(base: float, head: float) -> Outcome:
     )
 
 
-def make_history(root: Path, commits: int, count: int) -> None:
+def make_paired_history(root: Path, commits: int, count: int) -> None:
     random = np.random.default_rng(0)
     grid = [dict(zip(PARAMS, values, strict=True)) for values in itertools.product(*PARAMS.values())]
     cases = [Case(benchmark=f"op{i // len(grid)}.time_op", params=grid[i % len(grid)]) for i in range(count)]
@@ -95,8 +103,8 @@ def make_history(root: Path, commits: int, count: int) -> None:
         asv_export.export(run, root / "results")
 
 
-def timed(root: Path, *command: str) -> str:
-    """The wall and CPU time, and the peak memory of the command's largest process."""
+def timed(root: Path, *command: str) -> tuple[float, str]:
+    """The CPU time, and a text that adds the wall time and the peak memory of the largest process."""
     with tempfile.TemporaryFile() as log:
         start = time.perf_counter()
         process = subprocess.Popen([sys.executable, "-m", *command], cwd=root, stdout=log, stderr=log)
@@ -106,17 +114,71 @@ def timed(root: Path, *command: str) -> str:
             log.seek(0)
             sys.exit(f"`{' '.join(command)}` failed:\n{log.read().decode()[-3000:]}")
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    return f"{seconds:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s CPU), {megabytes:.0f} MB"
+    cpu = usage.ru_utime + usage.ru_stime
+    return cpu, f"{seconds:.1f} s ({cpu:.1f} s CPU), {megabytes:.0f} MB"
 
 
-def first_page(site: Path) -> int:
-    """The bytes of index.html and of every file that it loads."""
-    loaded = ["icon.svg", "badge.svg", "index.html"]
-    page = (site / "index.html").read_text(encoding="utf-8")
-    loaded += [
-        f"static/{path.name}" for path in (site / "static").iterdir() if f"static/{path.name}?" in page
-    ]
-    return sum((site / name).stat().st_size for name in loaded)
+def parsing(results: Path) -> tuple[float, int]:
+    """The CPU time of `json.loads` over all the result files, and their size in bytes."""
+    seconds, size = 0.0, 0
+    for path in [*results.rglob("*.json"), *results.rglob("*.run")]:
+        text = path.read_text(encoding="utf-8")
+        start = time.process_time()
+        json.loads(text)
+        seconds, size = seconds + time.process_time() - start, size + len(text)
+    return seconds, size
+
+
+def pages(site: Path) -> list[tuple[str, float, int]]:
+    """For the site's main pages and its largest event and benchmark: the seconds until drawn, and the bytes loaded."""
+    event = max(
+        (site / "events").glob("*.html"), key=lambda path: path.stat().st_size, default=site / "index.html"
+    )
+    sizes = {
+        page: sum(path.stat().st_size for path in site.glob(f"data/*/{page.stem}.js"))
+        for page in (site / "benchmarks").iterdir()
+    }
+    benchmark = f"benchmarks/{max(sizes, key=sizes.__getitem__).name}"
+    addresses = {name: f"{name}.html" for name in ("index", "events", "benchmarks", "compare")}
+    addresses |= {"search": "search.html#q=time", "event": event.relative_to(site).as_posix()}
+    addresses |= {
+        f"benchmark: {v}": f"{benchmark}#view={v}" for v in ("history", "scaling", "heat", "ratios")
+    }
+    found = []
+    loaded: set[str] = set()
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser.new_page().goto(
+            (site / "icon.svg").as_uri()
+        )  # The browser's own start is not the site's time.
+        for name, address in addresses.items():
+            page = browser.new_page()
+            loaded.clear()
+            page.on("request", lambda request: loaded.add(request.url))
+            page.goto(f"{site.as_uri()}/{address}")
+            page.wait_for_function("!document.querySelector('#view:empty')")
+            seconds = page.evaluate("new Promise(requestAnimationFrame).then(() => performance.now() / 1000)")
+            found.append(
+                (name, seconds, sum(Path(url2pathname(urlsplit(u).path)).stat().st_size for u in loaded))
+            )
+            page.close()
+    return found
+
+
+def measure(root: Path, results: Path, with_asv: bool) -> None:
+    site = root / "site"
+    before, size = parsing(results)
+    cpu, ours = timed(root, "abreast", "publish", "--results", str(results), "--output", str(site))
+    reference = (
+        before + parsing(results)[0]
+    ) / 2  # On both sides of the publish, in case the machine's speed drifts.
+    print(f"results: {size / 1e6:.0f} MB, which json.loads reads in {reference:.2f} s CPU")
+    print(f"abreast publish: {ours}; {cpu / reference:.1f} times json.loads")
+    print(f"site: {sum(path.stat().st_size for path in site.rglob('*') if path.is_file()) / 1e6:.0f} MB")
+    for name, seconds, loaded in pages(site):
+        print(f"  {name}: drawn in {seconds:.2f} s, {loaded / 1e3:,.0f} kB loaded", flush=True)
+    if with_asv:
+        print(f"asv publish: {timed(root, 'asv', 'publish', '--no-pull')[1]}", flush=True)
 
 
 def main() -> None:
@@ -125,21 +187,33 @@ def main() -> None:
     )
     parser.add_argument("--commits", type=int, nargs="+", default=[200, 2000], help="one history for each")
     parser.add_argument("--cases", type=int, default=300)
+    parser.add_argument("--plain", action="store_true", help="make plain asv results, not paired runs")
+    parser.add_argument("--benchmarks", type=int, default=30, help="how many share the cases, with --plain")
+    parser.add_argument(
+        "--results", type=Path, metavar="DIR", help="use these results, without a repository or asv"
+    )
     parser.add_argument("--no-asv", action="store_true", help="time only abreast")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the histories and sites here")
     options = parser.parse_args()
-    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
-    print("| commits | cases | abreast publish | asv publish | first page |\n|---|---|---|---|---|")
-    for commits in options.commits:
-        with tempfile.TemporaryDirectory() as scratch:
-            root = (options.keep or Path(scratch)) / f"{commits}x{options.cases}"
+    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (options.keep or Path(scratch)).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        if options.results:
+            measure(folder, options.results.resolve(), with_asv=False)
+            return
+        for commits in options.commits:
+            print(f"\n{commits:,} commits of {options.cases:,} cases", flush=True)
+            root = folder / f"{'plain' if options.plain else 'paired'}-{commits}x{options.cases}"
             if not root.exists():
-                root.mkdir(parents=True)
-                make_history(root, commits, options.cases)
-            ours = timed(root, "abreast", "publish", "--output", "site")
-            theirs = "-" if options.no_asv else timed(root, "asv", "publish", "--no-pull")
-            size = f"{first_page(root / 'site') / 1e3:.0f} kB"
-            print(f"| {commits:,} | {options.cases} | {ours} | {theirs} | {size} |", flush=True)
+                root.mkdir()
+                if options.plain:
+                    write_results(
+                        root / "results", make_repository(root, commits), options.benchmarks, options.cases
+                    )
+                else:
+                    make_paired_history(root, commits, options.cases)
+            measure(root, root / "results", not options.no_asv)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,14 @@ def sha(index):
     return f"{index:07x}".ljust(40, "a")
 
 
+def step(length, at, ratio):
+    return np.where(np.arange(length) >= at, ratio, 1.0)
+
+
+def noisy(commits, benchmarks, noise=0.01, seed=0):
+    return np.exp(np.random.default_rng(seed).normal(0, noise, (commits, benchmarks)))
+
+
 def outcome(base, head, error=0.004, slip=0.0, **more):
     ratio = head / base * np.exp(slip)
     low, high = ratio * np.exp(-2 * error), ratio * np.exp(2 * error)

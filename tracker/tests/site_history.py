@@ -8,6 +8,7 @@ import random
 import re
 from datetime import UTC, datetime, timedelta
 
+from playwright.sync_api import expect
 from sandbox import Sandbox
 from typer.testing import CliRunner
 
@@ -124,6 +125,11 @@ def text(path):
     """What a page says, without its markup."""
     markup = re.sub(r"<head>.*</head>", "", path.read_text(encoding="utf-8"), flags=re.S)
     return " ".join(html.unescape(re.sub(r"<[^>]*>", "", markup)).split())
+
+
+def visit(page, box, address):
+    page.goto(f"{box.site.as_uri()}/{address}")
+    expect(page.locator("#view:empty")).to_have_count(0)
 
 
 def contents(folder):

@@ -2,14 +2,10 @@
 
 import numpy as np
 import pytest
-from histories import Recorder, outcome, sha, summary
+from histories import Recorder, outcome, sha, step, summary
 
 from abreast.history.build import build_history
 from abreast.model import Benchmark, Case, Hotspot, Machine, Outcome, Verdict
-
-
-def step(length, at, ratio):
-    return np.where(np.arange(length) >= at, ratio, 1.0)
 
 
 def grid(levels):

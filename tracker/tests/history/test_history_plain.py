@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from histories import Recorder, sha, summary, write_asv, write_table
+from histories import Recorder, noisy, sha, summary, write_asv, write_table
 
 from abreast.history.build import build_history
 from abreast.history.series.steps import find_steps
@@ -19,10 +19,6 @@ DATA = ROOT.parent / "shared" / "data"
 needs_data = pytest.mark.skipif(
     not DATA.is_dir(), reason="the public data sets are not beside the repository"
 )
-
-
-def noisy(commits, benchmarks, noise=0.01, seed=0):
-    return np.exp(np.random.default_rng(seed).normal(0, noise, (commits, benchmarks)))
 
 
 def mixed_pool(commits, benchmarks, seed=0):

@@ -5,8 +5,9 @@ from typing import NamedTuple
 from abreast.history.model import CaseChange, Event, History, Kind, Status
 from abreast.summary import causes, words
 
-SHORT_COMMAND = 400
+SHORT_COMMAND = 600
 """The most characters of a command that is offered outside the event's own page."""
+_MOST_PATTERNS = 8
 
 
 class Command(NamedTuple):
@@ -71,7 +72,8 @@ def reproduce(event: Event, everything: bool = False) -> list[Command]:
     """A short command always comes first. With `everything`, one for all the leading cases follows it."""
     sides = [side[:10] for side in event.bounds]
     whole, worst = (words.command("compare", sides, p) for p in (event.scope.patterns, [event.worst.name]))
-    found = [Command("Reproduce", whole if len(whole) <= SHORT_COMMAND else worst)]
+    is_short = len(whole) <= SHORT_COMMAND and len(event.scope.patterns) <= _MOST_PATTERNS
+    found = [Command("Reproduce", whole if is_short else worst)]
     if everything and found[0].text != whole:
         found.append(Command("Reproduce all", whole))
     if event.needs_bisecting:

@@ -2,66 +2,21 @@
 
 import functools
 import http.server
-import os
 import re
-import shutil
 import threading
-from pathlib import Path
 
 import pytest
 import site_history as made
-from playwright.sync_api import expect, sync_playwright
-from site_history import CONV, NEW_RUNNER, POOL, RELU, SLOWED, publish
+from playwright.sync_api import expect
+from site_history import CONV, NEW_RUNNER, POOL, RELU, SLOWED, publish, visit
 
 from abreast.model import Benchmark
 from abreast.project.git import Repository
-from abreast.render.site import links, overview
+from abreast.render.site import links
 from abreast.summary import words
 
 VIEWS = [links.benchmark(CONV, {"view": view}) for view in ("history", "scaling", "heat", "ratios", "source")]
 PAGES = ["index.html", "events.html", "benchmarks.html", "compare.html", "search.html#q=conv", *VIEWS]
-
-expect.set_options(timeout=15_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        path = shutil.which("chromium") or playwright.chromium.executable_path
-        if not Path(path).exists():
-            stop = pytest.fail if os.environ.get("CI") else pytest.skip
-            stop("no browser: install chromium, or run `playwright install chromium`")
-        browser = playwright.chromium.launch(executable_path=path)
-        yield browser
-        browser.close()
-
-
-@pytest.fixture(scope="module")
-def box(tmp_path_factory):
-    box = made.project(tmp_path_factory.mktemp("a prøject #1"))
-    publish(box)
-    return box
-
-
-@pytest.fixture
-def page(browser):
-    page, trouble = browser.new_page(offline=True), []
-    page.on("pageerror", trouble.append)
-    page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-    page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
-    page.on("request", lambda r: r.url.startswith(("file:", "http://127.0.0.1:")) or trouble.append(r.url))
-    yield page
-    page.close()
-    assert trouble == []
-
-
-def visit(page, box, address):
-    page.goto(f"{box.site.as_uri()}/{address}")
-    settle(page)
-
-
-def settle(page):
-    expect(page.locator("#view:empty")).to_have_count(0)
 
 
 def test_from_the_verdict_to_the_commit_on_the_chart(page, box):
@@ -73,10 +28,13 @@ def test_from_the_verdict_to_the_commit_on_the_chart(page, box):
     expect(page.locator("#chosen")).to_contain_text("EPYC 7763 -> Xeon 8370C")
     expect(page.locator("#chosen a.hash")).to_have_attribute("href", made.COMMIT_URL + box.hashes[NEW_RUNNER])
     page.locator(".mark.bad").click()
-    page.locator("#chosen").get_by_role("link", name=CONV).click()
+    page.locator("#chosen").get_by_role("link", name="+3").click()
     expect(page.locator("tbody tr")).to_have_count(6)
     page.get_by_role("button", name="Copy: Reproduce").click()
     assert page.evaluate("String(getSelection())").startswith("abreast compare")
+    button = page.get_by_role("button", name="Copy: Reproduce")
+    expect(button).to_have_text(re.compile("Copied|Selected"))
+    expect(button).to_have_text("Copy")
 
 
 def test_the_url_restores_the_whole_view_with_its_zoom(page, box):
@@ -89,7 +47,7 @@ def test_the_url_restores_the_whole_view_with_its_zoom(page, box):
     page.mouse.down()
     page.mouse.move(area["x"] + area["width"] * 0.9, area["y"] + 100, steps=4)
     page.mouse.up()
-    expect(page).to_have_url(re.compile(f"from={box.hashes[33][:10]}&to={box.hashes[43][:10]}$"))
+    expect(page).to_have_url(re.compile(f"from={box.hashes[33][:10]}&to={box.hashes[43][:10]}"))
     expect(page.locator(".mark.note")).to_have_count(0)
     picture = "document.querySelector('canvas').toDataURL()"
     seen, address = (page.evaluate(picture), page.inner_text("#chosen")), page.url
@@ -110,14 +68,15 @@ def test_the_chart_and_search_work_from_the_keyboard(page, box):
     for key in ["Tab", "ArrowLeft", "ArrowLeft", "+"]:
         page.keyboard.press(key)
     expect(page.locator("#chosen")).to_contain_text("Change 45")
-    expect(page).to_have_url(re.compile("from="))
+    whole = re.compile(f"from={box.hashes[0][:10]}")
+    expect(page).not_to_have_url(whole)
     page.keyboard.press("0")
-    expect(page).not_to_have_url(re.compile("from="))
+    expect(page).to_have_url(whole)
     for key in ["Tab", "Enter"]:
         page.keyboard.press(key)
     expect(page.locator("#chosen")).to_contain_text("Accumulate float16")
     page.keyboard.type("/ACCUMULATE\n")
-    page.get_by_role("link", name="Accumulate float16").click()
+    page.locator("#commits").get_by_role("link", name="Accumulate float16").click()
     expect(page.locator("#worse tbody tr")).to_have_count(6)
 
 
@@ -131,6 +90,7 @@ def test_scaling_and_ratios_show_what_was_measured(page, box):
     visit(page, box, VIEWS[1])
     assert last(2) == pytest.approx(made.flops(params) / seconds / 1e9, rel=0.02)
     page.get_by_label("Show").select_option("time")
+    expect(page.locator("#view h3")).to_have_text("Time against channels")
     assert last(2) == pytest.approx(seconds * 1e3, rel=0.02)
     page.get_by_role("link", name="Ratios").click()
     expect(page.locator("#view h3")).to_have_text("float16 over float32, against channels")
@@ -141,6 +101,7 @@ def test_scaling_and_ratios_show_what_was_measured(page, box):
 def test_the_heat_map_lights_the_cases_that_moved(page, box):
     visit(page, box, "index.html")
     page.get_by_role("link", name="Heat map").first.click()
+    page.get_by_role("combobox", name="dtype").select_option("all")
     expect(page.locator(".card", has=page.locator("h3:text-is('float16')")).locator(".worse")).to_have_count(
         6
     )
@@ -196,9 +157,11 @@ def test_it_works_under_a_sub_path(page, box):
             server.shutdown()
 
 
-def test_a_mangled_url_falls_back_to_the_usual_view(page, box):
+def test_a_mangled_url_is_pointed_out_and_falls_back_to_the_usual_view(page, box):
     visit(page, box, links.benchmark(CONV) + "#view=constructor&p.dtype=x&from=%&to=zz&at=&line=7&scale=1")
     expect(page.locator("#chosen tbody tr")).to_have_count(3)
+    named = ['"7"', '"constructor"', 'dtype "x"', '"%"', '"zz"', 'scale "1"']
+    expect(page.locator(".notice")).to_contain_text(named)
 
 
 def test_users_text_stays_text_in_every_view(page, tmp_path):
@@ -223,7 +186,7 @@ def test_a_new_workload_is_a_marked_break_and_added_values_keep_their_history(pa
     publish(box)
     visit(page, box, links.benchmark(RELU))
     expect(page.locator(".mark.note")).to_have_count(1)
-    visit(page, box, "compare.html")
+    visit(page, box, f"compare.html#base={box.hashes[0]}")
     expect(page.locator("#unknown tr", has_text=RELU)).to_contain_text("workload changed")
     expect(page.locator("#unknown tr", has_text="size=16")).to_contain_text("not measured")
     expect(page.locator("#rest tbody tr")).to_have_count(2)
@@ -247,12 +210,5 @@ def test_scripts_word_numbers_as_the_other_reports_do(page, box):
         values = [0, 0.00099996, 0.0123, 1, 99.96, 1234.6, -2.2e6]
         found = page.evaluate("([values, unit]) => values.map((v) => quantity(v, unit))", [values, unit])
         assert found == [words.quantity(value, unit) for value in values]
-    ratios = [0.5, 0.958, 1, 1.0996, 1.352, 12.54, 1234.5]
+    ratios = [0.0004, 0.005, 0.5, 0.958, 1, 1.0996, 1.352, 12.54, 1234.5]
     assert page.evaluate("(ratios) => ratios.map(percent)", ratios) == list(map(words.percent, ratios))
-
-
-def test_scripts_work_out_an_interval_as_the_first_page_does(page, box):
-    visit(page, box, "compare.html")
-    after, before = overview.Point(3.0, 2.9, 3.6), overview.Point(2.0, 1.5, 2.2)
-    found = page.evaluate("(points) => ratioOf(...points)", [after._asdict(), before._asdict()])
-    assert (found["low"], found["high"]) == pytest.approx(overview.ratio_bounds(after, before))

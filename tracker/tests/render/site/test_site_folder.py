@@ -51,7 +51,7 @@ def test_results_alone_need_no_config_or_repository(box, tmp_path):
     results = (box.root / ".asv/results").rename(tmp_path / "results")
     box.root = tmp_path
     publish(box, "--results", results)
-    assert "No open regression" in text(tmp_path / "html/index.html")
+    assert f"{tmp_path.name}: no open regression" in text(tmp_path / "html/index.html")
 
 
 def test_kill_9_leaves_the_old_site_and_the_next_publish_works(box):

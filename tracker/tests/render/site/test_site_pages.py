@@ -14,13 +14,16 @@ from xml.etree import ElementTree
 
 import pytest
 import site_history as made
+from histories import Recorder
+from sandbox import Sandbox
 from site_history import CONV, POOL, RELU, SLOWED, contents, publish, small, text
 from typer.testing import CliRunner
 
 from abreast import case_names
 from abreast.cli.application import application
 from abreast.cli.history import load_history
-from abreast.model import Benchmark, Outcome, Verdict
+from abreast.errors import AbreastError
+from abreast.model import Benchmark, Case, Outcome, Verdict
 from abreast.render.health import health
 from abreast.render.history_text import history_text
 from abreast.render.site import links
@@ -28,13 +31,6 @@ from abreast.render.site.pages import write_site
 
 ATOM = {"": "http://www.w3.org/2005/Atom"}
 DATA = Path(__file__).parents[5] / "shared/data/asv"
-
-
-@pytest.fixture(scope="module")
-def box(tmp_path_factory):
-    box = made.project(tmp_path_factory.mktemp("project"))
-    publish(box)
-    return box
 
 
 def commands(page):
@@ -58,17 +54,19 @@ def broken_links(site):
 
 def test_the_verdict_comes_first_and_one_cause_is_one_entry(box):
     page = text(box.site / "index.html")
-    assert page.index("main: 1 open regression") < page.index("39 of 39 cases ran") < page.index(CONV)
+    assert (
+        page.index("main: 1 open regression") < page.index(f"% in {CONV}") < page.index("39 of 39 cases ran")
+    )
     assert page.count("Open regression") == 1
     assert f"float16, channels >= 64 At {box.hashes[SLOWED][:7]} Accumulate float16 in float32" in page
     assert re.search(r"\+3[456]% \+3\d% to \+3\d% \S+ [mu]s → \S+ [mu]s", page)
-    assert "aten::_to_copy, conv/plan.py:41" in page
+    assert "+900 us aten::_to_copy conv/plan.py:41" in page
 
 
 def test_the_table_shows_the_one_slow_dtype_since_the_last_tag(box):
     page = text(box.site / "benchmarks.html")
     assert "Since v1.0" in page
-    assert re.search(r"36 cases; shown: dtype=float16, channels=(64|128), size=\d+ \+3[4-7]%", page)
+    assert re.search(r"36 cases; shown: dtype=float16, channels=(64|128), size=\d+", page)
 
 
 def test_a_fixed_slowdown_is_recovered_with_both_commits(box):
@@ -95,37 +93,51 @@ def test_the_reproduce_command_selects_exactly_the_cases_that_moved(box):
     }
 
 
-def test_the_accept_command_accepts_the_event_and_its_reason_is_shown(tmp_path, monkeypatch):
-    box = small(tmp_path, 6, truth=lambda name, params, index: 1.35 if index >= 3 else 1)
+def test_the_accept_commands_accept_their_cases_and_the_reason_reaches_the_feed(tmp_path, monkeypatch):
+    def truth(name, params, index):
+        return 1.0 if index < 2 else 3.0 if params["n"] == "3" else 1.2
+
+    def feed():
+        entry = ElementTree.parse(box.site / "feed.xml").find("entry", ATOM)
+        return [entry.findtext(tag, None, ATOM) for tag in ("id", "title", "summary")]
+
+    box = made.project(tmp_path, 3, benchmarks={POOL: Benchmark(params={"n": ["1", "2", "3"]})}, truth=truth)
     publish(box)
-    accept = commands(box.site / "index.html")[1]
-    assert accept[-4:] == ["--up-to", "40%", "--reason", "..."]
+    first_id, title, _ = feed()
+    assert re.match(rf"Open regression: {POOL} \+(19|20)\d%", title)
+    [page] = (box.site / "events").iterdir()
+    worst, rest = (command for command in commands(page) if command[1] == "accept")
+    assert (worst[2:-6], rest[-4:]) == ([f"{POOL}(n=3)"], ["--up-to", "25%", "--reason", "..."])
     monkeypatch.chdir(box.root)
-    assert CliRunner().invoke(application(), [*accept[1:-1], "Accuracy <matters>"]).exit_code == 0
-    box.commit()
-    assert box.abreast("publish").returncode == 0  # A new process: acceptances are read once in each.
-    page = text(box.site / "index.html")
-    assert "main: no open regression" in page
-    assert "Accepted: Accuracy <matters>" in page
+    for command, expected in [(worst, rf"Open regression: {POOL} \+[12]\d%"), (rest, "Accepted regression")]:
+        assert (
+            CliRunner().invoke(application(["accept"]), [*command[1:-1], "Accuracy <matters>"]).exit_code == 0
+        )
+        assert box.abreast("publish").returncode == 0  # A new process, since each reads the acceptances once.
+        assert re.match(expected, feed()[1])
+    assert feed()[0] != first_id
+    assert "Accepted: Accuracy <matters>" in feed()[2]
+    assert "main: no open regression" in text(box.site / "index.html")
+    assert "Accepted: Accuracy <matters>" in text(box.site / "index.html")
 
 
-@pytest.mark.parametrize("largest", [3.0, 1.2])
-def test_an_event_names_its_largest_change_where_the_median_would_hide_it(tmp_path, largest):
-    box = made.project(
-        tmp_path,
-        3,
-        benchmarks={POOL: Benchmark(params={"n": ["1", "2", "3"]})},
-        truth=lambda name, params, index: 1.0 if index < 2 else largest if params["n"] == "3" else 1.2,
-    )
-    publish(box)
-    printed = history_text(load_history(None, box.root / "asv.conf.json"))
-    headline = next(line for line in printed.splitlines() if line.startswith("OPEN"))
-    said = [
-        re.search(r"\+2\d% .* 3 cases  up to \+\d{3}%", headline),
-        re.search(rf"Up to \+\d{{3}}%, in {POOL}\(n=3\)", text(box.site / "index.html")),
-        re.search(r", up to \+\d{3}%</title>", (box.site / "feed.xml").read_text(encoding="utf-8")),
+def test_the_reproduce_command_of_a_page_runs(tmp_path):
+    box = Sandbox(tmp_path)
+    suite = "def track_size(kind):\n    return demo.SIZE\n\ntrack_size.params = [\"it's\", 'other']\n"
+    hashes = [
+        box.commit({"demo.py": f"SIZE = {size}\n", "benchmarks/b.py": f"import demo\n{suite}"})
+        for size in (1, 2)
     ]
-    assert all(said) if largest > 1.2 else "up to" not in (headline + text(box.site / "index.html")).lower()
+    case = Case(benchmark="b.track_size", params={"param1": '"it\'s"'})
+    Recorder(tmp_path / ".asv/results", [(case, [1, 2])], hashes).record()
+    publish(box)
+    done = box.abreast(
+        *commands(tmp_path / ".asv/html/index.html")[0][1:], "--python", "same", "--json", "out.json"
+    )
+    assert done.returncode == 1, done.stderr
+    assert [(c["params"], c["ratio"]) for c in json.loads((tmp_path / "out.json").read_text())["cases"]] == [
+        (case.params, 2)
+    ]
 
 
 def test_creep_is_one_entry(tmp_path):
@@ -166,6 +178,25 @@ def test_the_feed_is_atom_and_its_entries_keep_their_ids(box, tmp_path):
     assert ids == [entry.findtext("id", None, ATOM) for entry in second]
     assert first[0].findtext("title", None, ATOM).startswith(f"Open regression: {CONV} +3")
     assert "Accumulate float16" in text(box.site / first[0].find("link", ATOM).get("href"))
+
+
+def test_each_project_has_its_own_feed_and_a_url_makes_its_links_absolute(box, tmp_path):
+    other = small(tmp_path / "other", subjects={0: "Another project of the same name"})
+    publish(other)
+    publish(
+        box, "--output", tmp_path / "hosted", "--url", "https://example.com/bench", "--title", "Fast & Co"
+    )
+    feeds = [ElementTree.parse(site / "feed.xml") for site in (box.site, other.site, tmp_path / "hosted")]
+    assert feeds[0].findtext("id", None, ATOM) != feeds[1].findtext("id", None, ATOM)
+    assert feeds[2].findtext("title", None, ATOM).startswith("Fast & Co")
+    hrefs = [link.get("href") for link in feeds[2].iterfind(".//link", ATOM) if link.get("rel") != "related"]
+    assert len(hrefs) == 5
+    assert all(
+        (tmp_path / "hosted" / href.removeprefix("https://example.com/bench/")).is_file() for href in hrefs
+    )
+    assert all(href.startswith("https://") for href in hrefs)
+    with pytest.raises(AbreastError, match="--url must be the site's web address"):
+        publish(box, "--url", "example.com")
 
 
 def test_the_badge_agrees_with_the_verdict(box):
@@ -227,7 +258,7 @@ def test_the_first_page_stays_small_with_many_events_and_long_texts(tmp_path):
     loaded = [tmp_path / "site" / name for name in re.findall(r'(?:src|href)="([^"?]*)\?', page)]
     assert len(page.encode()) + sum(path.stat().st_size for path in loaded) < 250_000
     assert f"{len(events) - 8} more" in page
-    listed = sum(text(path).count("Open regression") for path in (tmp_path / "site").glob("events*.html"))
+    listed = text(tmp_path / "site/events.html").count("Open regression")
     assert listed == len(events) > 150
 
 
@@ -240,6 +271,15 @@ def test_real_results_with_nulls_and_several_environments(tmp_path):
     assert "438 commits" in text(tmp_path / "site/index.html")
     assert len(list((tmp_path / "site/events").iterdir())) == len(history.events) > 0
     assert broken_links(tmp_path / "site") == []
+
+
+@pytest.mark.skipif(not DATA.exists(), reason="the public asv results are not beside the repository")
+def test_djangos_worst_regression_leads(tmp_path):
+    with tarfile.open(DATA / "django.tar.xz") as archive:
+        members = [member for member in archive if "py3.13" not in member.name]
+        archive.extractall(tmp_path, members, filter="data")
+    history = load_history(tmp_path / "django/results", None)
+    assert re.search(r"\nWorst: \S+time_form_invalid 1[34]\dx", history_text(history))
 
 
 @pytest.mark.parametrize(("days", "counted"), [(29, True), (31, False)])

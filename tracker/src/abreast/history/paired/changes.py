@@ -161,12 +161,12 @@ def _drifts(
         ramp = best_ramp(unexplained[i : j + 1], 0, j - i)  # This trims the flat ends off the swing.
         if abs(ramp.size) < smallest:
             continue
-        error = levels.error(i, j)
+        error, start, end = levels.error(i, j), i, j + 1
         i, j, drift = i + ramp.first, i + ramp.last, ramp.size
         jumps = np.diff(unexplained[i : j + 1]) / drift
         k = i + 1 + int(jumps.argmax())
         if jumps.max() > 0.7:  # It is one step, across a gap or in a run that could not decide.
-            i, j = k - 1, k
+            i, j, drift = k - 1, k, float(np.median(unexplained[k:end]) - np.median(unexplained[start:k]))
         # Where every commit has a link, their sum must show the drift too, since it does not depend on the anchor.
         if not links[i + 1 : j + 1].sum() / drift < 0.3:
             yield i, j, drift, error

@@ -70,6 +70,10 @@ class _Test(NamedTuple):
     size: float
     error: float
 
+    @property
+    def score(self) -> float:
+        return abs(self.size) / self.error
+
 
 @functools.cache
 def _errors_needed(count: int) -> float:
@@ -88,6 +92,7 @@ class _Series:
         totals[0, 1:], totals[1, 1:], totals[2, 2:] = centred, centred * centred, centred[1:] * centred[:-1]
         self.sums, self._squares, self._products = totals.cumsum(axis=1)
         self._segments: dict[tuple[int, int], Segment] = {}
+        self._quick_tests: dict[tuple[int, int], _Test] = {}
         self._tests: dict[tuple[int, int], _Test] = {}
 
     def segment(self, start: int, end: int) -> Segment:
@@ -95,24 +100,29 @@ class _Series:
             self._segments[start, end] = Segment.of(self.values[start:end], self.noise)
         return self._segments[start, end]
 
+    def quick_test(self, start: int, end: int) -> _Test:
+        if (start, end) not in self._quick_tests:
+            self._quick_tests[start, end] = self.estimate(start, best_cut(self.sums, start, end), end)
+        return self._quick_tests[start, end]
+
     def test(self, start: int, end: int) -> _Test:
+        quick = self.quick_test(start, end)
+        if quick.strength < _WORTH_TESTING:
+            return quick
         if (start, end) not in self._tests:
-            cut = best_cut(self.sums, start, end)
-            size, error = self._estimate_quickly(start, cut, end)
-            needed = _errors_needed(end - start)
-            if abs(size) > _WORTH_TESTING * max(error * needed, self.smallest):
-                left, right = self.segment(start, cut), self.segment(cut, end)
-                size = right.level - left.level
-                # If the noise has a second mode as far away as the step, clipping any closer would hide it.
-                error = difference_error(left, right, self.noise, max(2 * self.noise, abs(size)))
-            strength = abs(size) / max(error * needed, self.smallest)
+            cut = quick.cut
+            left, right = self.segment(start, cut), self.segment(cut, end)
+            size = right.level - left.level
+            # If the noise has a second mode as far away as the step, clipping any closer would hide it.
+            error = difference_error(left, right, self.noise, max(2 * self.noise, abs(size)))
+            strength = abs(size) / max(error * _errors_needed(end - start), self.smallest)
             if strength >= 1:
                 strength = min(strength, separation(self.values[start:end], cut - start))
             self._tests[start, end] = _Test(cut, strength, size, error)
         return self._tests[start, end]
 
-    def _estimate_quickly(self, start: int, cut: int, end: int) -> tuple[float, float]:
-        """A step's size and error from the clipped copy, in constant time. It tends to flatter the step."""
+    def estimate(self, start: int, cut: int, end: int) -> _Test:
+        """Tests a step on the clipped copy, in constant time. This tends to overrate the step."""
         means, squares, products = [], 0.0, 0.0
         for a, b in ((start, cut), (cut, end)):
             mean = (self.sums.item(b) - self.sums.item(a)) / (b - a)
@@ -122,7 +132,26 @@ class _Series:
                 self._products.item(b) - self._products.item(a + 1) - ((b - a + 1) * mean - ends) * mean
             )
             means.append(mean)
-        return means[1] - means[0], correlated_error(squares, products, cut - start, end - cut, self.noise)
+        size = means[1] - means[0]
+        error = correlated_error(squares, products, cut - start, end - cut, self.noise)
+        return _Test(cut, abs(size) / max(error * _errors_needed(end - start), self.smallest), size, error)
+
+
+def rough_fit(series: Floats, smallest: float) -> Floats:
+    """Like `fit` on the result of `find_steps`, several times quicker, and only for the clear steps."""
+    if len(series) < 2 * SHORTEST:
+        return np.zeros(len(series))
+    own = _Series(series, smallest)
+    cuts = propose_cuts(own.sums, own.noise, smallest)
+    strengths = [own.estimate(*cuts[index : index + 3]).strength for index in range(len(cuts) - 2)]
+    while strengths and min(strengths) < 1:
+        weakest = strengths.index(min(strengths))
+        del strengths[weakest], cuts[weakest + 1]
+        for index in range(max(weakest - 1, 0), min(weakest + 1, len(strengths))):
+            strengths[index] = own.estimate(*cuts[index : index + 3]).strength
+    _prune(own, None, cuts)  # The quick test has left few cuts, so the exact one now costs little.
+    lengths = np.diff(cuts)
+    return np.repeat(np.diff(own.sums[cuts]) / lengths, lengths)
 
 
 def find_steps(
@@ -175,21 +204,11 @@ def _prune(own: _Series, denoised: _Series | None, cuts: list[int]) -> list[_Ser
 
     def judge(index: int) -> tuple[float, _Series]:
         start, end = cuts[index - 1], cuts[index + 1]
+        if denoised and (strength := _strength_with_help(own, denoised, start, end)) is not None:
+            cuts[index] = denoised.test(start, end).cut
+            return strength, denoised
         test = own.test(start, end)
         cuts[index] = test.cut
-        if denoised:
-            other = denoised.test(start, end)
-            clearer = abs(other.size / other.error) > abs(test.size / test.error)
-
-            def is_better(strength: float) -> bool:
-                return min(strength, 1) > test.strength or (strength >= 1 and clearer)
-
-            if is_better(other.strength):
-                size, error = shift(own.values[start : other.cut], own.values[other.cut : end])
-                confirmed = size * math.copysign(1, other.size) / max(_CONFIRMS * error, own.smallest)
-                if is_better(strength := min(confirmed, other.strength)):
-                    cuts[index] = other.cut
-                    return strength, denoised
         return test.strength, own
 
     judged = [judge(index) for index in range(1, len(cuts) - 1)]
@@ -204,6 +223,26 @@ def _prune(own: _Series, denoised: _Series | None, cuts: list[int]) -> list[_Ser
     return [series for _, series in judged]
 
 
+def _strength_with_help(own: _Series, denoised: _Series, start: int, end: int) -> float | None:
+    """That of the denoised series' step, as far as the series itself confirms it. None if it does better alone."""
+    step = denoised.test(start, end)
+
+    def beats(strength: float) -> bool:
+        # The quick test overrates a step, so one that is clearer than it needs no exact test to compare with.
+        if strength >= 1 and step.score > own.quick_test(start, end).score:
+            return True
+        alone = own.test(start, end)
+        return min(strength, 1) > alone.strength or (strength >= 1 and step.score > alone.score)
+
+    if not beats(step.strength):
+        return None
+    if step.strength < _WORTH_TESTING:
+        return step.strength
+    size, error = shift(own.values[start : step.cut], own.values[step.cut : end])
+    strength = min(step.strength, size * math.copysign(1, step.size) / max(_CONFIRMS * error, own.smallest))
+    return strength if beats(strength) else None
+
+
 def _locate(own: _Series, clearest: _Series, start: int, cut: int, end: int) -> Step:
     """Places a step exactly, and measures it."""
     cut, window = _likeliest_place(clearest, start, cut, end)
@@ -212,6 +251,11 @@ def _locate(own: _Series, clearest: _Series, start: int, cut: int, end: int) -> 
         size, error = right.level - left.level, difference_error(left, right, own.noise, 4 * own.noise)
     else:
         size, error = shift(own.values[start:cut], own.values[cut:end])
+    # The noise can change with the level, and then that of the whole series understates the error.
+    sides = own.values[start:cut], own.values[cut:end]
+    error = max(
+        error, *(spread(side) / math.sqrt(len(side)) for side in sides if len(side) >= 3 * SHORTEST), 0
+    )
     return Step(cut - 1, cut, left.level, left.level + size, error, window)
 
 

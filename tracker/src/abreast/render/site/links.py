@@ -1,5 +1,6 @@
 """Where things are in the site. Every address is relative to its root, and the same at each publish."""
 
+import functools
 import re
 from collections.abc import Mapping
 from urllib.parse import urlencode
@@ -9,6 +10,7 @@ from abreast.history.model import CaseChange, Event, Line
 from abreast.model import Case, plain
 
 
+@functools.cache
 def slug(name: str) -> str:
     """A file name that is safe on any system. The digest tells apart names that differ only in case."""
     return f"{re.sub(r'[^A-Za-z0-9_.]+', '-', name)[:80].strip('.-_') or 'x'}-{digest([name])[:8]}"
