@@ -129,8 +129,8 @@ def parsing(results: Path) -> tuple[float, int]:
     return seconds, size
 
 
-def pages(site: Path) -> list[tuple[str, float, int]]:
-    """For the site's main pages and its largest event and benchmark: the seconds until drawn, and the bytes loaded."""
+def pages(site: Path) -> list[tuple[str, float, float, int]]:
+    """For the main pages and the largest event and benchmark: wall and CPU seconds until drawn, and bytes loaded."""
     event = max(
         (site / "events").glob("*.html"), key=lambda path: path.stat().st_size, default=site / "index.html"
     )
@@ -155,12 +155,18 @@ def pages(site: Path) -> list[tuple[str, float, int]]:
             page = browser.new_page()
             loaded.clear()
             page.on("request", lambda request: loaded.add(request.url))
+            tools = page.context.new_cdp_session(page)
+            tools.send("Performance.enable", {"timeDomain": "threadTicks"})
             page.goto(f"{site.as_uri()}/{address}")
             page.wait_for_function("!document.querySelector('#view:empty')")
             seconds = page.evaluate("new Promise(requestAnimationFrame).then(() => performance.now() / 1000)")
-            found.append(
-                (name, seconds, sum(Path(url2pathname(urlsplit(u).path)).stat().st_size for u in loaded))
+            cpu = next(
+                m["value"]
+                for m in tools.send("Performance.getMetrics")["metrics"]
+                if m["name"] == "TaskDuration"
             )
+            size = sum(Path(url2pathname(urlsplit(url).path)).stat().st_size for url in loaded)
+            found.append((name, seconds, cpu, size))
             page.close()
     return found
 
@@ -175,8 +181,11 @@ def measure(root: Path, results: Path, with_asv: bool) -> None:
     print(f"results: {size / 1e6:.0f} MB, which json.loads reads in {reference:.2f} s CPU")
     print(f"abreast publish: {ours}; {cpu / reference:.1f} times json.loads")
     print(f"site: {sum(path.stat().st_size for path in site.rglob('*') if path.is_file()) / 1e6:.0f} MB")
-    for name, seconds, loaded in pages(site):
-        print(f"  {name}: drawn in {seconds:.2f} s, {loaded / 1e3:,.0f} kB loaded", flush=True)
+    for name, seconds, drawing, loaded in pages(site):
+        print(
+            f"  {name}: drawn in {seconds:.2f} s ({drawing:.2f} s CPU), {loaded / 1e3:,.0f} kB loaded",
+            flush=True,
+        )
     if with_asv:
         print(f"asv publish: {timed(root, 'asv', 'publish', '--no-pull')[1]}", flush=True)
 

@@ -9,8 +9,8 @@ from sandbox import Sandbox
 from site_history import commits, publish, text
 from typer.testing import CliRunner
 
-from abreast.cli.history import load_history
 from abreast.cli.application import application
+from abreast.cli.history import load_history
 from abreast.errors import AbreastError
 from abreast.model import Benchmark, Case
 from abreast.render import event_words

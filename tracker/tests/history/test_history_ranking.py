@@ -12,7 +12,7 @@ from abreast.model import Comparison, Verdict
 from abreast.render import event_words
 from abreast.render.history_json import history_json
 from abreast.render.history_text import history_text
-from abreast.summary import causes
+from abreast.summary import causes, words
 
 
 def test_the_worst_case_titles_and_ranks_an_event_whatever_its_median_or_age(tmp_path):
@@ -100,6 +100,17 @@ def test_no_accept_command_has_a_bound_far_above_any_of_its_cases(tmp_path):
     assert worst.startswith("abreast accept b.time_form --commit")
     assert "--up-to 15%" in rest
     assert event_words.reproduce(event)[0].text.endswith(f"{sha(2)[:10]} -b b.time_form")
+
+
+def test_a_comparisons_accept_command_gives_an_extreme_case_its_own_bound():
+    ratios = {"a.time_x": 1.09, "a.time_y": 1.08, "a.time_form": 139}
+    cases = [
+        Comparison(benchmark=name, verdict=Verdict.SLOWER, ratio=ratio) for name, ratio in ratios.items()
+    ]
+    assert words.accept_command(["^a"], cases).splitlines() == [
+        "abreast accept a.time_form --up-to 13805% --reason ...",
+        "abreast accept '^a' --up-to 15% --reason ...",
+    ]
 
 
 def test_a_step_that_only_the_anchor_shows_has_the_anchors_interval(tmp_path):

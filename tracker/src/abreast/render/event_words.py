@@ -86,15 +86,16 @@ def accept(event: Event) -> list[Command]:
     """One command for each group of open cases of a like size, so that no bound is far above a case's change."""
     if not event.needs_attention:
         return []
-    groups, commands = causes.like_sized(event.leading), []
-    for group in groups:
-        names = {case.name for case in group}
-        # The bound must cover each case on every line, not only on the one where most of the change is left.
-        seen = [case for case in event.seen if case.name in names and case.status is Status.OPEN]
-        text = words.accept_command(
-            causes.describe(group, event.leading).patterns, seen, ["--commit", event.commit[:10]]
+    # A bound must cover its case on every line, so each case counts with its largest change.
+    still_open = sorted(
+        (case for case in event.seen if case.status is Status.OPEN), key=lambda case: case.severity
+    )
+    groups = causes.like_sized(list({case.name: case for case in still_open}.values()))
+    commit = ["--commit", event.commit[:10]]
+    return [
+        Command(
+            "Intended?" if len(groups) == 1 else f"Accept {words.plural(len(group), 'case')}",
+            words.accept_command(causes.describe(group, event.leading).patterns, group, commit),
         )
-        commands.append(
-            Command("Intended?" if len(groups) == 1 else f"Accept {words.plural(len(group), 'case')}", text)
-        )
-    return commands
+        for group in groups
+    ]

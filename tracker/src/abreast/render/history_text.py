@@ -70,6 +70,8 @@ def _verdict(history: History) -> Iterator[str]:
     yield f"{history.branch or 'History'}: {state.headline}{only}"
     if state.worst:
         yield f"Worst: {event_words.title(state.worst, history)}"
+    if state.doubtful:
+        yield f"Small and doubtful: {state.doubtful:,} of the open regressions."
     if state.is_old:
         yield f"This verdict is old: nothing has been measured since {state.measured:%Y-%m-%d}."
 

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from abreast.model import DEFAULT_THRESHOLD, Comparison, Hotspot, Machine, Outcome, Report, Revision, Verdict
-from abreast.summary.causes import Cause
+from abreast.summary.causes import Cause, like_sized
 
 _SCALES = {
     "seconds": [(1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns")],
@@ -181,11 +181,23 @@ def same_again(report: Report) -> list[str]:
 
 
 def accept_command(patterns: Sequence[str], cases: Sequence[Comparison], options: Sequence[str] = ()) -> str:
-    """Its bound is a round percentage past every interval, so that measuring again stays under it."""
-    worst = max(max(c.severity, 1 / (c.low or 1) if c.higher_is_better else c.high or 1) for c in cases)
-    bound = 5 * math.floor((min(worst, 1e9) - 1) * 20 + 1.2)
-    options = [*options, "--up-to", f"{bound}%", "--reason", "..."]
-    dashed = any(pattern.startswith("-") for pattern in patterns)
-    return shlex.join(
-        ["abreast", "accept", *([*options, "--", *patterns] if dashed else [*patterns, *options])]
-    )
+    """A command that accepts these slowdowns, with a round bound past every interval so that it holds next time.
+
+    A few cases that slowed far more than the rest get commands of their own, one a line. Otherwise their bound
+    would let all the others grow as far.
+    """
+
+    def one(patterns: Sequence[str], cases: Sequence[Comparison]) -> str:
+        worst = max(max(c.severity, 1 / (c.low or 1) if c.higher_is_better else c.high or 1) for c in cases)
+        bound = 5 * math.floor((min(worst, 1e9) - 1) * 20 + 1.2)
+        flags = [*options, "--up-to", f"{bound}%", "--reason", "..."]
+        dashed = any(pattern.startswith("-") for pattern in patterns)
+        return shlex.join(
+            ["abreast", "accept", *([*flags, "--", *patterns] if dashed else [*patterns, *flags])]
+        )
+
+    groups, apart, room = like_sized(cases), [], 1000  # The room is for case names, in characters.
+    while len(groups) > 1 and (room := room - sum(len(case.name) for case in groups[0])) >= 0:
+        group = groups.pop(0)
+        apart.append(one([case.name for case in group], group))
+    return "\n".join([*apart, one(patterns, [case for group in groups for case in group])])

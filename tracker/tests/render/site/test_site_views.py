@@ -146,11 +146,14 @@ def test_no_view_opens_empty_for_a_benchmark_that_came_late_and_left_early(page,
 def test_typing_from_tab_to_keeps_both_and_a_reversed_range_is_pointed_out(page, box):
     visit(page, box, "compare.html")
     page.get_by_label("From", exact=True).select_text()
-    page.keyboard.type(f"{box.hashes[40][:7]}\t{box.hashes[2][:3]}")
+    page.keyboard.type(box.hashes[40][:7])
+    page.keyboard.press("Tab")
+    page.keyboard.type(box.hashes[2][:3])
     expect(page.locator(".sides")).to_contain_text(
         "Change 40"
     )  # The redraw comes in the middle of the second hash.
-    page.keyboard.type(f"{box.hashes[2][3:7]}\t")
+    page.keyboard.type(box.hashes[2][3:7])
+    page.keyboard.press("Tab")
     expect(page.locator(".sides")).to_contain_text(re.compile("Change 40.*Change 2 "))
     expect(page.locator(".notice")).to_have_text([re.compile("From is later than To")])
 

@@ -20,7 +20,8 @@ function textInput(key, value, attributes = {}) {
   const commit = ({ target }) => {
     if (target.value === target.dataset.committed) return;
     target.dataset.committed = target.value;
-    url.set({ [key]: target.value.trim() || null });
+    // Deferred until the focus has arrived in the next field, so that the redraw knows where to put it back.
+    setTimeout(() => url.set({ [key]: target.dataset.committed.trim() || null }));
   };
   const events = { onchange: commit, onblur: commit, onkeydown: (event) => event.key === "Enter" && commit(event) };
   const plain = { spellcheck: "false", autocomplete: "off" };
