@@ -24,11 +24,14 @@ function load(path, prepare = (content) => content) {
 /** Undoes `_packed` in data.py. Gives a function from a row's index to its numbers, with `null` for a gap. */
 async function unpack({ width, columns, bytes }) {
   const text = atob(bytes);
-  const compressed = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
+  const compressed = new Uint8Array(text.length);
+  for (let index = 0; index < text.length; index++) compressed[index] = text.charCodeAt(index);
   const stream = new Blob([compressed]).stream().pipeThrough(new DecompressionStream("deflate"));
   const planes = new Uint8Array(await new Response(stream).arrayBuffer());
-  const count = planes.length / width;
-  const joined = planes.map((_, index) => planes[(index % width) * count + Math.floor(index / width)]);
+  const [count, joined] = [planes.length / width, new Uint8Array(planes.length)];
+  for (let byte = 0; byte < width; byte++) {
+    for (let index = 0; index < count; index++) joined[index * width + byte] = planes[byte * count + index];
+  }
   const numbers = new (width === 8 ? Float64Array : Float32Array)(joined.buffer);
   const orNull = (value) => (Number.isFinite(value) ? value : null);
   return (row) => Array.from(numbers.subarray(row * columns, (row + 1) * columns), orNull);

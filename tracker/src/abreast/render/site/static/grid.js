@@ -43,11 +43,11 @@ class Grid {
       if (!key.startsWith("p.") || value === ALL || this.of(name)?.includes(value)) continue;
       drawing.problems.add(`The link asks for ${name} "${value}", which is not here. The default is shown.`);
     }
-    const wanted = [...this.values].filter(([key, values]) => values.includes(url.get(`p.${key}`)));
-    const isWanted = (kase) => wanted.every(([key]) => valueOf(kase, key) === url.get(`p.${key}`));
+    const wanted = this.keys.map((key) => [key, url.get(`p.${key}`)]).filter(([key, value]) => this.of(key).includes(value));
     // Parameters that the reader left alone follow a case that exists with the chosen values, so the slice is not empty.
-    const likeness = (kase) => Boolean(kase.span) * 1e3 + this.keys.filter((key) => valueOf(kase, key) === valueOf(this.focus, key)).length;
-    const model = this.cases.filter(isWanted).sort((a, b) => likeness(b) - likeness(a))[0] ?? this.focus;
+    const shared = (kase) => this.keys.filter((key) => valueOf(kase, key) === valueOf(this.focus, key)).length;
+    const candidates = this.cases.filter((kase) => kase.span && wanted.every(([key, value]) => valueOf(kase, key) === value));
+    const model = candidates.reduce((best, kase) => (shared(kase) > shared(best) ? kase : best), candidates[0] ?? this.focus);
     const picks = new Map();
     let lines = 1;
     for (const key of this.keys.filter((key) => !free.includes(key))) {

@@ -1,6 +1,9 @@
 // Numbers as words.py writes them.
 "use strict";
 
+// Made once, since making a format takes far longer than using it.
+const WHOLE = new Intl.NumberFormat("en");
+
 const SCALES = new Map([
   ["seconds", [[1, "s"], [1e-3, "ms"], [1e-6, "us"], [1e-9, "ns"]]],
   ["bytes", [[1e9, "GB"], [1e6, "MB"], [1e3, "kB"], [1, "B"]]],
@@ -16,7 +19,7 @@ function quantity(value, unit) {
   if (value == null) return "-";
   const [number, name] = scaled(value, unit);
   const whole = (Math.abs(number) >= 99.95 && Math.abs(number) < 1e9) || number === 0;
-  return `${whole ? Math.round(number).toLocaleString("en") : number.toPrecision(3)} ${name}`.trim();
+  return `${whole ? WHOLE.format(Math.round(number)) : number.toPrecision(3)} ${name}`.trim();
 }
 
 /** For an axis: as many digits as the tick has, and a unit only where it scales. */
@@ -33,7 +36,7 @@ function percent(ratio) {
 }
 
 function plural(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${WHOLE.format(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 function day(commit) {
