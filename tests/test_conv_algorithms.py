@@ -163,8 +163,7 @@ def test_algorithm_matches_the_reference_however_the_image_is_banded(algorithm, 
         if pixels:
             patch.setattr(staged, "_BAND_BYTES", 0)
             patch.setattr(staged, "_LEAST_PIXELS", pixels)
-            patch.setattr(winograd, "_BAND_VALUES", pixels)
-            patch.setattr(winograd, "_GROUP_TILES", 12)
+            patch.setattr(winograd, "_MOST_TILES", pixels // 10)
         check(algorithm, *data.draw(cases(**DOMAINS[algorithm])))
 
 
@@ -235,11 +234,31 @@ def test_a_transposed_convolution_with_stride_1_reaches_the_tuned_paths(algorith
     check(algorithm, normal(2, 4, 9, 8), normal(4, 3, 3, 3), normal(3), geometry, {"layout": "NHWC"})
 
 
-@pytest.mark.parametrize("algorithm", ["winograd", "pointwise"])
-def test_products_are_the_same_through_numpy(algorithm, monkeypatch):
-    monkeypatch.setattr("opkernels._cpu.Cpu.prefers_numpy_blas", True)
-    kernel = 3 if algorithm == "winograd" else 1
-    check(algorithm, normal(2, 5, 9, 8), normal(4, 5, kernel, kernel), normal(4), {}, {"layout": "NCHW"})
+@pytest.mark.parametrize("through_numpy", [False, True])
+def test_pointwise_is_the_same_through_either_library(through_numpy, monkeypatch):
+    monkeypatch.setattr("opkernels._cpu.Cpu.prefers_numpy_blas", through_numpy)
+    check("pointwise", normal(2, 5, 9, 8), normal(4, 5, 1, 1), normal(4), {}, {"layout": "NCHW"})
+
+
+def test_winograd_runs_without_onednn(monkeypatch):
+    monkeypatch.setattr(_private, "has_onednn", lambda dtype: False)
+    monkeypatch.delattr(_private, "packed_conv")
+    check("winograd", normal(2, 5, 9, 8), normal(4, 5, 3, 3), normal(4), {}, {"layout": "NHWC"})
+
+
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
+def test_winograd_takes_bands_that_hold_only_padding(layout, monkeypatch):
+    monkeypatch.setattr(winograd, "_MOST_TILES", 1)
+    x, w = normal(2, 9, 5, 8), normal(8, 9, 3, 3)
+    check("winograd2", x, w, normal(8), {"padding": (9, 7, 11, 0)}, {"layout": layout})
+
+
+def test_winograd_keeps_one_copy_of_the_filters_for_shapes_that_pack_alike():
+    require("packed")
+    conv = ok.Conv2d(normal(32, 32, 3, 3), algorithm="winograd")
+    steps = [conv.pin((1, 32, size, size))._algorithm._steps[0] for size in range(20, 60, 4)]
+    copies = {id(step.filters): _private.packing(step.filters) for step in steps}
+    assert len(copies) == len(set(copies.values())) < len(steps)
 
 
 def test_packed_takes_a_padded_channels_last_image_whole():

@@ -79,9 +79,20 @@ def test_scratch_stays_within_64_mib(problem, dtype, threads, monkeypatch):
     assert selection.candidates[selection.prepared] <= 64 * 2**20
 
 
-@pytest.mark.parametrize("algorithm", ["winograd2", "winograd6", "im2col"])
-def test_the_scratch_that_is_allocated_is_the_workspace_that_was_stated(algorithm, monkeypatch):
-    sizes = []
+@pytest.mark.parametrize("algorithm", ["winograd2", "winograd6"])
+def test_the_memory_that_winograd_holds_is_the_workspace_that_was_stated(algorithm):
+    conv, x = ok.Conv2d(torch.zeros(48, 64, 3, 3), algorithm=algorithm), torch.zeros(2, 64, 90, 70)
+    conv(x)
+    with torch.profiler.profile(profile_memory=True) as profile:
+        y = conv(x)
+    events = [each for each in profile.profiler.kineto_results.events() if each.name() == "[memory]"]
+    changes = [each.nbytes() for each in sorted(events, key=lambda each: each.start_ns())]
+    peak = max(itertools.accumulate(changes)) - y.nbytes
+    assert 0.5 < peak / conv.explain(x.shape).candidates[algorithm] <= 1
+
+
+def test_the_scratch_that_is_allocated_is_the_workspace_that_was_stated(monkeypatch):
+    sizes, algorithm = [], "im2col"
     monkeypatch.setattr(staged, "fresh", lambda *a, **k: sizes.append((y := fresh(*a, **k)).nbytes) or y)
     conv, shape = ok.Conv2d(torch.zeros(48, 64, 3, 3), algorithm=algorithm), (2, 64, 90, 70)
     conv.pin(shape)  # This transforms the filters, which are no part of the scratch.

@@ -33,6 +33,12 @@ def pack_filters(
     return packed
 
 
+def packing(packed: Tensor) -> bytes:
+    """oneDNN's description of the blocks. Filters with the same one are interchangeable."""
+    description: bytes = torch.ops.mkldnn._get_mkldnn_serialized_md(packed).numpy().tobytes()
+    return description
+
+
 def packed_conv(
     x: Tensor, packed: Tensor, bias: Tensor | None, padding: Pair, stride: Pair, dilation: Pair, groups: int
 ) -> Tensor:
@@ -70,7 +76,8 @@ def has_onednn(dtype: torch.dtype) -> bool:
             conv(x, packed, None, (0, 0), one, one, 1).item() for conv in (packed_conv, packed_conv_planar)
         ]
         matrix = _ones(2, 2, dtype=dtype)
-        return sums == [18, 18] and bool((packed_matmul(matrix, pack_matrix(matrix)) == 2).all())
+        product = packed_matmul(matrix, pack_matrix(matrix))
+        return sums == [18, 18] and bool((product == 2).all()) and bool(packing(packed))
 
     return _passes(probe)
 

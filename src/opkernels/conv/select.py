@@ -86,7 +86,7 @@ def _winograd(problem: Problem, prepared: bool) -> Iterator[str]:
     # A function would make the largest tiles' filters, seven times its own, on every call.
     sizes = BY_TILE if prepared or channels <= 256 else BY_TILE[:-1]
     if min(problem.rows.out, problem.columns.out) >= 4:
-        yield from (each.name for each in sorted(sizes, key=lambda each: products(each.tile_rows)))
+        yield from (each.name for each in sorted(sizes, key=lambda each: products(each.tile)))
 
 
 def _repays_packing(problem: Problem) -> bool:

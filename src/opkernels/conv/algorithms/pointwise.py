@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from opkernels._arrays import accumulator
-from opkernels._blas import product
+from opkernels._blas import stacked_products
 from opkernels._memory import fresh
 from opkernels.conv.algorithms.base import Algorithm
 from opkernels.conv.algorithms.staged import Band, buffer, cached_pixels, each_band, fit_band, view
@@ -59,7 +59,7 @@ class Pointwise(Algorithm):
             in_place = target.dtype is staged.dtype and target.is_contiguous()
             result = target if in_place else view(scratch[1], *target.shape)
             sums = result.flatten(2)
-            product(sums, self._matrix.expand(len(staged), -1, -1), staged, problem.cpu)()
+            stacked_products(sums, self._matrix.expand(len(staged), -1, -1), staged, problem.cpu)
             if self._bias is not None:
                 sums += self._bias
             if not in_place:

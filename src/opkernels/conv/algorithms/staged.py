@@ -81,7 +81,6 @@ class Stage(NamedTuple):
 class Staged(Algorithm):
     """One copy pads a band of the input and converts its dtype and layout."""
 
-    tile_rows: ClassVar[int] = 1
     keeps_planes: ClassVar[bool] = False
     """Whether an NCHW band stays so in memory. It is always indexed as [n, h, w, c]."""
 
@@ -150,7 +149,7 @@ class Staged(Algorithm):
             return staged, self.in_layout(staged[:, top:bottom, left : left + width]), margins
 
         def stage(images: slice, out: slice) -> Stage:
-            height = rows.reach(round_up(out.stop - out.start, self.tile_rows))
+            height = rows.reach(out.stop - out.start)
             first = out.start * rows.stride - rows.before
             start, stop = (min(max(row, 0), rows.size) for row in (first, first + height))
             top = min(max(-first, 0), height)

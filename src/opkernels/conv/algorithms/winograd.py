@@ -1,209 +1,173 @@
 """Winograd's minimal filtering for 3x3 kernels: an m x m tile costs (m + 2)**2 products, not 9 * m**2.
 
-The transforms wait on memory, so they work on bands that fit the cache. The products between them read all the
-filters, so they wait for a group of bands.
+The products of all tiles are one grouped 1x1 convolution, which reads packed filters at nearly the CPU's full rate.
 """
 
-import functools
 import math
-from functools import partial
 from typing import ClassVar, NamedTuple
 
-import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from opkernels._arrays import HALVES
-from opkernels._blas import TINY, Call, product, stacked_products
+from opkernels import _private
+from opkernels._arrays import HALVES, cast, without_autocast
+from opkernels._layouts import to_nchw, to_nhwc
 from opkernels._memory import fresh
-from opkernels.conv.algorithms.staged import Band, Stage, Staged, buffer, fit_band, view
+from opkernels.conv.algorithms.base import Algorithm
+from opkernels.conv.algorithms.staged import Band, each_band, fit_band
+from opkernels.conv.algorithms.tiles import Extent, Points, Transforms, toom_cook, transforms
 from opkernels.conv.spec import Problem, Weights
 
-_BAND_VALUES = 2**17
-_GROUP_TILES = 256
+_BAND_VALUES = 2**20
+"""The transformed inputs and outputs of a band this size stay in cache."""
+_LEAST_TILES = 128
+"""Each band reads all the filters again, which fewer tiles would not repay."""
+_MOST_TILES = 512
+"""Bounds the transforms' sparse matrices, which grow with the tiles however few the channels are."""
+_MOST_VALUES = 2**22
+_ONE, _ZERO = (1, 1), (0, 0)
 
 
-@functools.cache
-def _transforms(points: tuple[float, ...]) -> tuple[Tensor, ...]:
-    """Toom-Cook at these points and infinity: the matrices for an input's axis, a whole filter and an output's axis."""
+class _Step(NamedTuple):
+    """Where one band comes from and goes, in the caller's layout."""
 
-    def evaluate(terms: int) -> np.typing.NDArray[np.float64]:
-        return np.vstack([np.vander(points, terms, increasing=True), np.eye(terms)[-1]])
-
-    size = len(points) + 1
-    # The filters take the denominators, which leaves the other two matrices exact in float32.
-    scale = np.array([math.prod(p - q for q in points if q != p) for p in points] + [1])[:, None]
-    inputs, filters = np.round(scale * np.linalg.inv(evaluate(size)).T, 9), evaluate(3) / scale
-    matrices = inputs, np.kron(filters, filters), evaluate(size - 2).T
-    return tuple(torch.from_numpy(each.astype(np.float32, order="C")) for each in matrices)
+    source: tuple[slice, ...]
+    target: tuple[slice, ...]
+    transforms: Transforms
+    filters: Tensor
+    shape: tuple[int, int, int, int]
+    """Of the result, as NHWC."""
 
 
-class _Part(NamedTuple):
-    """A band's way to the products and back."""
-
-    stage: Stage
-    forward: list[Call]
-    backward: list[Call]
-    result: Tensor
-
-
-class _Group(NamedTuple):
-    parts: list[_Part]
-    multiply: list[Call]
-
-
-class Winograd(Staged):
+class Winograd(Algorithm):
     """F(4, 3)."""
 
     name = "winograd"
     dtypes = (torch.float32, *HALVES)
-    tile_rows = 4
-    group_bytes: ClassVar[int] = 28 * 2**20
+    tile: ClassVar[int] = 4
     # 1/2 and -2 keep the matrices' entries closer in size than the usual 2 and -2, and so the error smaller.
-    points: ClassVar[tuple[float, ...]] = (1, 0, -1, 0.5, -2)
+    points: ClassVar[Points] = (1, 0, -1, 0.5, -2)
 
     @classmethod
     def lacks(cls, problem: Problem) -> str | None:
         spec = problem.spec
-        if (spec.kernel, spec.stride, spec.dilation, spec.groups) != ((3, 3), (1, 1), (1, 1), 1):
+        if (spec.kernel, spec.stride, spec.dilation, spec.groups) != ((3, 3), _ONE, _ONE, 1):
             return "needs a 3x3 kernel, stride 1, dilation 1 and one group"
         return None
 
     @classmethod
+    def _tile_values(cls, problem: Problem) -> int:
+        return (cls.tile + 2) ** 2 * (problem.spec.in_channels + problem.spec.out_channels)
+
+    @classmethod
     def band(cls, problem: Problem) -> Band:
+        values = cls._tile_values(problem)
+        wanted = max(_BAND_VALUES // values, _LEAST_TILES) * problem.cpu.threads
+        tiles = min(wanted, _MOST_TILES, _MOST_VALUES // values)
+        return fit_band(problem, tiles * cls.tile**2, (cls.tile, cls.tile))
+
+    @classmethod
+    def workspace(cls, problem: Problem) -> int:
+        # A pass holds its source and its result, and neither is larger than the wider side's transformed tiles.
         channels = max(problem.spec.in_channels, problem.spec.out_channels)
-        pixels = _BAND_VALUES * math.ceil(problem.cpu.threads / 4) // channels
-        return fit_band(problem, pixels, (cls.tile_rows, cls.tile_rows))
-
-    @classmethod
-    def _values(cls, problem: Problem, band: Band) -> tuple[int, int]:
-        """How many a band has once transformed, for its inputs and for its outputs."""
-        each = band.pixels // cls.tile_rows**2 * (cls.tile_rows + 2) ** 2
-        return each * problem.spec.in_channels, each * problem.spec.out_channels
-
-    @classmethod
-    def _bands_per_group(cls, problem: Problem, band: Band) -> int:
-        by_tiles = _GROUP_TILES * cls.tile_rows**2 // band.pixels
-        most = max(min(by_tiles, cls.group_bytes // (4 * sum(cls._values(problem, band)))), 1)
-        bands = math.ceil(problem.batch / band.images) * math.ceil(problem.rows.out / band.rows)
-        return math.ceil(bands / math.ceil(bands / most))
-
-    @classmethod
-    def compute_bytes(cls, problem: Problem, band: Band) -> int:
-        values = cls._values(problem, band)
-        pixels = band.pixels * problem.spec.out_channels
-        return 4 * (cls._bands_per_group(problem, band) * sum(values) + max(values) + pixels)
+        return 2 * 4 * cls.band(problem).pixels // cls.tile**2 * (cls.tile + 2) ** 2 * channels
 
     def __init__(self, problem: Problem, weights: Weights) -> None:
         super().__init__(problem, weights)
-        self._to_tiles, to_filters, self._to_pixels = _transforms(self.points)
+        self._products = (self.tile + 2) ** 2
+        self._steps = [self._step(weights, *each) for each in each_band(problem, self.band(problem))]
+        self._convolve = _private.packed_conv if _private.has_onednn(torch.float32) else _public_conv
+        # The first point is 1, whose product reaches every pixel of a tile with a weight of one.
+        others = 0, (self._products - 1) * problem.spec.out_channels
+        self._bias = None if weights.bias is None else F.pad(weights.bias.float(), others)
+
+    def _step(self, weights: Weights, images: slice, out: slice) -> _Step:
+        spec, rows, columns = self.problem.spec, self.problem.rows, self.problem.columns
+        count, height, first = images.stop - images.start, out.stop - out.start, out.start - rows.before
+        # A band that is all padding still takes one row, which its transforms then leave out.
+        start = min(max(first, 0), rows.size - 1)
+        stop = min(max(first + height + 2, start + 1), rows.size)
+        extents = (
+            Extent(stop - start, start - first, height),
+            Extent(columns.size, columns.before, columns.out),
+        )
+        channels = () if spec.channels_last else (slice(None),)
+        return _Step(
+            (images, *channels, slice(start, stop)),
+            (images, *channels, out),
+            transforms(self.points, count, *extents),
+            self._filters(
+                weights, count * math.ceil(height / self.tile) * math.ceil(columns.out / self.tile)
+            ),
+            (count, height, columns.out, spec.out_channels),
+        )
+
+    def _filters(self, weights: Weights, tiles: int) -> Tensor:
+        """The transformed filters, as [product * out, in, 1, 1], packed for a band of this many tiles."""
+        channels = self.problem.spec.in_channels
 
         def transform() -> Tensor:
-            taps = weights.oriented(problem).permute(2, 3, 1, 0).reshape(9, -1).float()
-            filters = buffer(len(to_filters), problem.spec.in_channels, problem.spec.out_channels)
-            product(filters.flatten(1), to_filters, taps, problem.cpu)()
-            return filters
+            taps = weights.oriented(self.problem).permute(2, 3, 0, 1).reshape(9, -1).float()
+            with without_autocast(taps):
+                return (torch.from_numpy(toom_cook(self.points)[1]).float() @ taps).view(-1, channels, 1, 1)
 
-        self._filters = weights.derive(self.name, transform)
-        self._bias = None if weights.bias is None else weights.bias.float()
+        def pack() -> Tensor:
+            shape = 1, self._products * channels, tiles, 1
+            packed = _private.pack_filters(transform(), _ZERO, _ONE, _ONE, self._products, shape)
+            # oneDNN picks the blocks by the number of tiles, and would reorder other blocks on every call.
+            # Most numbers pick the same, and then share one copy.
+            return weights.derive((self.name, _private.packing(packed)), lambda: packed)
 
-    def _forward(self, staged: Tensor, between: Tensor, spectra: Tensor) -> list[Call]:
-        """From [n, h, w, c] to [products, tiles, c]: down, then across. BLAS reads overlapping tiles in place."""
-        m, side, matrix = self.tile_rows, self.tile_rows + 2, self._to_tiles
-        strips = staged.flatten(2).unfold(1, side, m).mT
-        halfway = view(between, *strips.shape)
-        tiles = halfway.view(-1, side, *staged.shape[2:]).unfold(2, side, m).mT
-        out = spectra.view(side, side, len(tiles), tiles.shape[2], -1).permute(2, 0, 3, 1, 4)
-        across = stacked_products(out, matrix, tiles)
-        if len(staged) > 1 and side * side * strips.shape[3] <= TINY:
-            return [stacked_products(halfway, matrix, strips), across]
-        down = matrix.expand(strips.shape[1], -1, -1)
-        return [
-            *(product(to, down, image, self.problem.cpu) for to, image in zip(halfway, strips, strict=True)),
-            across,
-        ]
+        if _private.has_onednn(torch.float32):
+            return weights.derive((self.name, tiles, self.problem.cpu), pack)
+        return weights.derive(self.name, transform)
 
-    def _backward(self, sums: Tensor, between: Tensor, pixels: Tensor) -> list[Call]:
-        """From [products, tiles, c] to [n, h, w, c]: across, then down."""
-        m, side, matrix = self.tile_rows, self.tile_rows + 2, self._to_pixels
-        out = pixels.view(-1, m, self._band.columns // m, m, pixels.shape[3])
-        halfway = view(between, side, m, sums[0].numel())
-        tiles = halfway.view(side, m, len(out), out.shape[2], -1).permute(2, 3, 1, 0, 4)
-        across = product(halfway, matrix.expand(side, -1, -1), sums.view(side, side, -1), self.problem.cpu)
-        return [across, stacked_products(out.permute(0, 2, 3, 1, 4), matrix, tiles)]
+    def _solve_band(self, x: Tensor, step: _Step) -> Tensor:
+        spec, passes = self.problem.spec, step.transforms
+        # Every pass rebinds x, which frees its source for the next pass to reuse while it is still in cache.
+        x = cast(x, torch.float32)
+        x = x.contiguous() if spec.channels_last else to_nhwc(x)
+        x = passes.inputs_down.times(x.view(-1, spec.in_channels))
+        x = passes.inputs_across.times(x)
+        tiles, width = x.shape[0] // self._products, self._products * spec.in_channels
+        x = x.as_strided((1, width, tiles, 1), (tiles * width, 1, width, width))
+        x = self._convolve(x, step.filters, self._bias, _ZERO, _ONE, _ONE, self._products)
+        x = passes.outputs_across.times(x.permute(0, 2, 3, 1).reshape(-1, spec.out_channels))
+        x = passes.outputs_down.times(x).view(step.shape)
+        return x if spec.channels_last else to_nchw(x)
 
-    def scratch(self) -> list[_Group]:
-        problem, band, (products, inputs, outputs) = self.problem, self._band, self._filters.shape
-        values, count = self._values(problem, band), self._bands_per_group(problem, band)
-        before, after = (buffer(count * each) for each in values)
-        between, pixels = buffer(max(values)), buffer(band.pixels * outputs)
-
-        def group(stages: list[Stage]) -> _Group:
-            results = [
-                view(pixels, len(s.staged), s.staged.shape[1] - 2, band.columns, outputs) for s in stages
-            ]
-            tiles = [each.numel() // (outputs * self.tile_rows**2) for each in results]
-            spectra, sums = (
-                view(before, products, sum(tiles), inputs),
-                view(after, products, sum(tiles), outputs),
-            )
-            multiply = [product(sums, spectra, self._filters, problem.cpu)]
-            if self._bias is not None:
-                # The first point is 1, whose product reaches every pixel of a tile with a weight of one.
-                multiply.append(partial(sums[0].add_, self._bias))
-            shares = zip(
-                stages, torch.split(spectra, tiles, 1), torch.split(sums, tiles, 1), results, strict=True
-            )
-            parts = [
-                _Part(
-                    s,
-                    self._forward(s.staged, between, a),
-                    self._backward(b, between, y),
-                    self.in_layout(self.cropped(s, y)),
-                )
-                for s, a, b, y in shares
-            ]
-            return _Group(parts, multiply)
-
-        stages = self.stages()
-        return [group(stages[start : start + count]) for start in range(0, len(stages), count)]
-
-    def run(self, x: Tensor, scratch: list[_Group]) -> Tensor:
+    def run(self, x: Tensor, scratch: None) -> Tensor:
+        if len(self._steps) == 1:
+            return cast(self._solve_band(x, self._steps[0]), x.dtype)
         y = fresh(self.problem.output_shape, x.dtype)
-        for parts, multiply in scratch:
-            for part in parts:
-                self.fill(part.stage, x)
-                _each(part.forward)
-            _each(multiply)
-            for part in parts:
-                _each(part.backward)
-                y[part.stage.target] = part.result
+        for step in self._steps:
+            y[step.target] = self._solve_band(x[step.source], step)
         return y
 
 
-def _each(calls: list[Call]) -> None:
-    for call in calls:
-        call()
+def _public_conv(x: Tensor, filters: Tensor, bias: Tensor | None, *window: object) -> Tensor:
+    with without_autocast(x):
+        return torch.conv2d(x, filters, bias, groups=x.shape[1] // filters.shape[1])
 
 
 class Winograd2(Winograd):
     """Smaller tiles have smaller filters, which wins when there are few tiles to share them."""
 
     name = "winograd2"
-    tile_rows = 2
+    tile = 2
     points = (1, 0, -1)
 
 
 class Winograd3(Winograd):
     name = "winograd3"
-    tile_rows = 3
+    tile = 3
     points = (1, 0, -1, 0.5)
 
 
 class Winograd6(Winograd):
     name = "winograd6"
-    tile_rows = 6
-    group_bytes = 40 * 2**20
+    tile = 6
     points = (1, 0, -1, 0.5, -0.5, 2, -2)
 
 
