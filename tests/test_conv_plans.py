@@ -239,6 +239,13 @@ def test_empty_arrays_give_empty_results_or_the_bias():
     assert ok.conv2d(X[:, :0], W[:, :0], torch.arange(6.0))[0, :, 3, 3].tolist() == [0, 1, 2, 3, 4, 5]
 
 
+@pytest.mark.parametrize("algorithm", ["fastest", *ALGORITHMS])
+def test_every_algorithm_takes_an_empty_batch(algorithm):
+    conv = ok.Conv2d(W, algorithm=algorithm)
+    for y in ok.conv2d(X[:0], W, algorithm=algorithm), conv(X[:0]), conv.pin(X[:0].shape)(X[:0]):
+        assert y.shape == (0, 6, 7, 7)
+
+
 @pytest.mark.parametrize(
     ("algorithm", "margin"),
     [("direct", 0), ("im2col", 0), ("winograd2", 1), ("winograd", 3), ("winograd6", 5)],

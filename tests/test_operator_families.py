@@ -3,6 +3,7 @@
 import math
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from plain_reference import FLOATS, assert_close, in_layout, normal, pool, seeded, wide
 
 import opkernels as ok
+from opkernels import _products
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -114,6 +116,49 @@ def test_half_types_accumulate_in_float32(dtype):
     )
 
 
+TENTH = float(np.float32(0.1))
+
+
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
+@pytest.mark.parametrize("size", [(1080, 1920), (1, 2**20), (2**20, 1)])
+def test_the_mean_of_a_huge_window_is_accurate(layout, size):
+    x = np.full((1, *size, 3) if layout == "NHWC" else (1, 3, *size), 0.1, "f4")
+    np.testing.assert_allclose(ok.avg_pool2d(x, size, layout=layout), TENTH, rtol=2e-6)
+
+
+@pytest.mark.parametrize(
+    ("view", "axis"),
+    [(np.s_[:], None), (np.s_[:], 0), (np.s_[:], (0, 2)), (np.s_[:, :2, :2], None), (np.s_[::2, :2], (0, 1))],
+)
+def test_a_long_sum_is_accurate_however_it_lies_in_memory(view, axis, device):
+    x = torch.full((2**18, 3, 3), 0.1, device=device)[view]
+    np.testing.assert_allclose(wide(ok.sum(x, axis)), wide(x).sum(axis), rtol=2e-6)
+    x[0] = 2.4  # Which leaves every other term of logsumexp near a tenth.
+    np.testing.assert_allclose(wide(ok.logsumexp(x, axis)), np.log(np.exp(wide(x)).sum(axis)), rtol=2e-6)
+
+
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
+@pytest.mark.parametrize("groups", [1, 2])
+def test_a_convolution_with_a_huge_kernel_is_accurate(layout, groups):
+    x, filters = torch.full((1, 2, 260, 256), 0.1), torch.ones(2, 2 // groups, 260, 256)
+    y = ok.conv2d(in_layout(x, layout), in_layout(filters, layout), groups=groups, layout=layout)
+    np.testing.assert_allclose(y, TENTH * filters[0].numel(), rtol=2e-7)
+
+
+def test_a_long_inner_product_is_accurate(device):
+    a, b = torch.full((1, 2**20), 0.1, device=device), torch.ones(2**20, 4, device=device)
+    for y in ok.matmul(a, b), ok.Matmul(b)(a):
+        np.testing.assert_allclose(wide(y), TENTH * 2**20, rtol=2e-7 if device == "cpu" else 1e-3)
+
+
+@pytest.mark.parametrize(("capability", "native"), [((7, 5), False), ((8, 0), True)])
+def test_bfloat16_products_are_widened_on_gpus_before_ampere(capability, native, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
+    for dtype, expected in (torch.float16, True), (torch.bfloat16, native):
+        b = SimpleNamespace(dtype=dtype, device=torch.device("cuda"), is_cpu=False, ndim=2)
+        assert _products._working_dtype(b) is (dtype if expected else torch.float32)
+
+
 @seeded
 @given(data=st.data(), dtype=st.sampled_from(FLOATS), layout=st.sampled_from(["NCHW", "NHWC"]))
 def test_pooling_matches_the_reference(data, dtype, layout):
@@ -170,6 +215,17 @@ def test_batch_norm_matches_its_formula(dtype, layout, many, device, monkeypatch
     expected = (wide(x) - mean) / np.sqrt(variance + 0.1) * scale + offset
     y = ok.batch_norm(in_layout(x, layout), *vectors, epsilon=0.1, layout=layout)
     assert_close(y.permute(0, 3, 1, 2) if layout == "NHWC" else y, expected, dtype)
+
+
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
+@pytest.mark.parametrize("size", [2, 300])
+@pytest.mark.parametrize("variance", [0, 1])
+def test_batch_norm_is_accurate_far_from_zero(layout, size, variance, device):
+    mean = torch.tensor([7700, 0, -1e6], device=device)
+    steps = normal(1, 3, size, size).round().to(device)
+    x = in_layout(steps + mean[:, None, None], layout)
+    y = ok.batch_norm(x, mean, torch.full_like(mean, variance), layout=layout)
+    assert_close(y, wide(in_layout(steps, layout)) / math.sqrt(variance + 1e-5), x.dtype)
 
 
 @dtypes

@@ -17,6 +17,8 @@ A = TypeVar("A", NDArray[Any], Tensor)
 
 HALVES = (torch.float16, torch.bfloat16)
 FLOATS = (torch.float32, torch.float64, *HALVES)
+LONG_SUM = 2**16
+"""Added one by one in float32, this many like terms are off by 0.06%, and two million by 2%."""
 
 _NOTHING = nullcontext()
 _WRITEABLE = 0x400
@@ -27,7 +29,10 @@ def dtype_name(dtype: object) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-def accumulator(dtype: torch.dtype) -> torch.dtype:
+def accumulator(dtype: torch.dtype, terms: int = 0) -> torch.dtype:
+    """The dtype to compute in. `terms` is the length of a sum that a kernel may add one by one."""
+    if terms > LONG_SUM and dtype.is_floating_point:
+        return torch.float64
     return torch.float32 if dtype in HALVES else dtype
 
 

@@ -12,6 +12,21 @@ from opkernels._memory import fresh
 
 _MANY = 2**18
 """On fewer elements, working out the long rows costs more than it saves."""
+_FAR = 16
+"""x * gain - mean * gain takes one pass, but loses a bit each time that the mean doubles in standard deviations."""
+
+
+@np.errstate(all="ignore")
+def _is_near_zero(mean: Tensor, variance: Tensor, epsilon: float) -> bool:
+    return bool((np.square(mean.numpy() / _FAR) - variance.numpy()).max() < epsilon)
+
+
+def _subtracting_first(
+    x: Tensor, mean: Tensor, variance: Tensor, scale: Tensor | None, offset: Tensor | None, epsilon: float
+) -> Tensor:
+    """The formula as written, for channels on the last axis."""
+    y = (x - mean).mul_((1 if scale is None else scale) / (variance + epsilon).sqrt())
+    return cast(y if offset is None else y.add_(offset), x.dtype)
 
 
 @np.errstate(all="ignore")
@@ -57,6 +72,11 @@ def batch_norm(
     shift = None if offset is None else vector("offset", offset)
     if not tensor.numel():
         return like(x, tensor.clone())
+    # torch's CUDA kernel subtracts first itself.
+    if tensor.is_cpu and not _is_near_zero(*statistics, epsilon):
+        axis = -1 if channels_last else 1
+        y = _subtracting_first(tensor.movedim(axis, -1), *statistics, gain, shift, epsilon)
+        return like(x, y.movedim(-1, axis).contiguous())
     if channels_last and tensor.is_cpu and tensor.dtype is wide and tensor.numel() >= _MANY:
         return like(x, _by_long_rows(tensor, *statistics, gain, shift, epsilon))
     planes = tensor.reshape(-1, channels) if channels_last else tensor.contiguous()

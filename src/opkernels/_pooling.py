@@ -26,6 +26,8 @@ _SHORT = 8
 """Up to this length, combining shifted slices beats torch's reduction over so short an axis."""
 _LONG_RUN = 1024
 """Unless the slices are contiguous for this long: then the reduction is vectorised, and makes one pass."""
+_FEW_TERMS = 64
+"""torch's own average adds a window's pixels one by one, which is accurate only for a few."""
 _VECTORS = 32
 """torch's loops take two vectors at a time, and leave anything shorter to scalar code."""
 
@@ -112,7 +114,8 @@ def avg_pool2d(
     count_padding = flag("count_padding", count_padding)
     rows, columns = windows.values()
     padded = any(axis.before or axis.after for axis in (rows, columns))
-    if is_channels_last(layout) and tensor.numel() and not padded:
+    few = rows.kernel * columns.kernel <= _FEW_TERMS
+    if is_channels_last(layout) and tensor.numel() and few and not padded:
         # torch's own kernel is vectorised over channels here, and makes a single pass.
         planes = (tensor if tensor.ndim == 4 else tensor[None]).permute(0, 3, 1, 2)
         mean = F.avg_pool2d(planes, (rows.kernel, columns.kernel), (rows.stride, columns.stride))

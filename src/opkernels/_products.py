@@ -6,7 +6,8 @@ from torch import Tensor
 
 from opkernels import _cpu, _private
 from opkernels._arguments import bad
-from opkernels._arrays import HALVES, A, Array, accumulator, as_tensor, cast, like, without_autocast
+from opkernels._arrays import HALVES, LONG_SUM, A, Array, accumulator, as_tensor, cast, like, without_autocast
+from opkernels._blas import quiet_matmul
 
 
 def _operand(name: str, tensor: Tensor) -> Tensor:
@@ -15,8 +16,12 @@ def _operand(name: str, tensor: Tensor) -> Tensor:
     return tensor
 
 
+def _inner(b: tuple[int, ...]) -> int:
+    return b[-2] if len(b) > 1 else b[0]
+
+
 def _check_shapes(a: Tensor, b: tuple[int, ...]) -> None:
-    inner = b[-2] if len(b) > 1 else b[0]
+    inner = _inner(b)
     if a.shape[-1] != inner:
         raise bad(
             "a", f"shape {tuple(a.shape)}", f"a last dimension of {inner}, to fit b of shape {tuple(b)}"
@@ -29,9 +34,17 @@ def _check_shapes(a: Tensor, b: tuple[int, ...]) -> None:
         )
 
 
+def _has_half_products(dtype: torch.dtype, device: torch.device) -> bool:
+    if device.type == "cuda":  # cuBLAS multiplies bfloat16 into float32 from Ampere on.
+        return dtype is torch.float16 or torch.cuda.get_device_capability(device) >= (8, 0)
+    return dtype is torch.bfloat16 and _cpu.current().bf16
+
+
 def _working_dtype(b: Tensor) -> torch.dtype:
-    native = b.ndim == 2 and (b.is_cuda or (b.dtype is torch.bfloat16 and _cpu.current().bf16))
-    return b.dtype if native else accumulator(b.dtype)
+    terms = _inner(b.shape) if b.is_cpu else 0
+    if b.dtype in HALVES and b.ndim == 2 and terms <= LONG_SUM and _has_half_products(b.dtype, b.device):
+        return b.dtype
+    return accumulator(b.dtype, terms)
 
 
 def _multiply(a: Tensor, b: Tensor) -> Tensor:
@@ -41,8 +54,7 @@ def _multiply(a: Tensor, b: Tensor) -> Tensor:
             flat = torch.mm(a.reshape(-1, len(b)), b, out_dtype=torch.float32)
         return flat.view(*a.shape[:-1], b.shape[1])
     if a.is_cpu and a.dtype not in HALVES and _cpu.current().prefers_numpy_blas:
-        with np.errstate(all="ignore"):
-            return torch.from_numpy(np.asarray(a.numpy() @ b.numpy()))
+        return torch.from_numpy(np.asarray(quiet_matmul(a.numpy(), b.numpy())))
     with without_autocast(a):
         return a @ b
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from opkernels._arguments import bad, flag, integer
-from opkernels._arrays import HALVES, A, accumulator, as_tensor, cast, like
+from opkernels._arrays import A, accumulator, as_tensor, cast, like
 
 Axes: TypeAlias = tuple[int, ...]
 Kernel: TypeAlias = Callable[[Tensor, Axes, bool], Tensor]
@@ -62,17 +62,25 @@ def _position(name: str) -> Kernel:
     return kernel
 
 
-def _logsumexp(x: Tensor, axes: Axes, keep: bool) -> Tensor:
-    return cast(torch.logsumexp(cast(x, accumulator(x.dtype)), axes, keep), x.dtype)
+def _in_stages(reduce: Kernel) -> Kernel:
+    """torch sums pairwise along one run of memory, but adds the runs one by one. So take one axis at a time."""
 
+    def kernel(x: Tensor, axes: Axes, keep: bool) -> Tensor:
+        y = cast(x, accumulator(x.dtype))
+        if len(axes) == 1 or (len(axes) == y.ndim and y.is_contiguous()):
+            return cast(reduce(y, axes, keep), x.dtype)
+        for axis in sorted(axes, key=lambda axis: -x.shape[axis]):
+            y = reduce(y, (axis,), True)
+        return cast(y if keep else y.squeeze(axes), x.dtype)
 
-def _sum(x: Tensor, axes: Axes, keep: bool) -> Tensor:
-    return x.sum(axes, keep, dtype=torch.float32).to(x.dtype) if x.dtype in HALVES else x.sum(axes, keep)
+    return kernel
 
 
 max = _reduction("max", "the largest value", torch.amax)
 min = _reduction("min", "the smallest value", torch.amin)
 argmax = _reduction("argmax", "the first index of the largest value", _position("argmax"), several=False)
 argmin = _reduction("argmin", "the first index of the smallest value", _position("argmin"), several=False)
-sum = _reduction("sum", "the sum", _sum, identity=True)
-logsumexp = _reduction("logsumexp", "log(sum(exp(x))), without overflow,", _logsumexp, identity=True)
+sum = _reduction("sum", "the sum", _in_stages(torch.sum), identity=True)
+logsumexp = _reduction(
+    "logsumexp", "log(sum(exp(x))), without overflow,", _in_stages(torch.logsumexp), identity=True
+)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 
 from opkernels._arguments import bad, integer, remembered
-from opkernels._arrays import HALVES
+from opkernels._arrays import HALVES, LONG_SUM
 from opkernels._memory import FRESH_PAGES
 from opkernels.conv.algorithms import ALGORITHMS
 from opkernels.conv.algorithms.winograd import BY_TILE
@@ -140,6 +140,10 @@ def _preferences(problem: Problem, prepared: bool) -> Iterator[str]:
 
 def automatic(problem: Problem, limit: int | None, prepared: bool) -> str:
     """The first choice whose scratch is modest, or else within the limit. `direct` runs even if it is neither."""
+    if problem.spec.taps > LONG_SUM:
+        for name in ("im2col", "shifted"):  # These two add so long a sum in float64.
+            if refusal(name, problem, limit) is None:
+                return name
     names = [*_preferences(problem, prepared), "direct", "packed", "subpixel", "im2col"]
     applying = [name for name in names if ALGORITHMS[name].refusal(problem) is None]
     allowed = math.inf if limit is None else limit
@@ -156,6 +160,8 @@ def choose(problem: Problem, request: Request, prepared: bool) -> str:
     # "tensor_ops" is a permission, so where there are no tensor cores to use it changes nothing.
     if name == "auto" or (name == "tensor_ops" and refusal(name, problem, limit)):
         return automatic(problem, limit, prepared)
+    if problem.is_empty:  # No algorithm has anything to compute.
+        return "direct"
     if reason := refusal(name, problem, limit):
         others = ", ".join(["auto", "fastest", *candidates(problem, limit)])
         raise bad("algorithm", f"{name!r}, which {reason}", f"one of {others}")

@@ -22,7 +22,7 @@ class Windows(Banded):
 
     @classmethod
     def staged_dtype(cls, problem: Problem) -> torch.dtype:
-        return accumulator(problem.spec.dtype)
+        return accumulator(problem.spec.dtype, problem.spec.taps)
 
     @classmethod
     def band(cls, problem: Problem) -> Band:

@@ -25,7 +25,7 @@ class Shifted(Banded):
 
     @classmethod
     def staged_dtype(cls, problem: Problem) -> torch.dtype:
-        return accumulator(problem.spec.dtype)
+        return accumulator(problem.spec.dtype, problem.spec.taps)
 
     @classmethod
     def band(cls, problem: Problem) -> Band:
