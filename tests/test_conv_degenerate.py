@@ -67,7 +67,8 @@ def check_every_candidate(seed):
         error = 0.01 * name.startswith("winograd")
         case = f"seed {seed}: {name}, x {tuple(x.shape)}, filters {tuple(w.shape)}, {dtype}, {options}"
         assert y.shape == expected.shape, case
-        assert y.is_contiguous(), case
+        channels_last = layout == "NCHW" and storage == 1 and not x.is_contiguous()
+        assert (y.permute(0, 2, 3, 1) if channels_last else y).is_contiguous(), case
         assert torch.allclose(y.double(), expected.double(), rtol=error, atol=error), case
 
 

@@ -322,6 +322,39 @@ def test_a_tensor_that_needs_a_gradient_is_refused_by_name(name):
         OPERATORS[name](X.clone().requires_grad_())
 
 
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+@pytest.mark.parametrize("name", OPERATORS)
+def test_a_parameter_is_taken_where_no_gradient_is_tracked(name, mode):
+    parameter = torch.nn.Parameter(X.clone())
+    with mode():
+        y = OPERATORS[name](parameter)
+    assert not y.requires_grad
+    assert torch.equal(y, OPERATORS[name](X))
+
+
+FILTERS = normal(4, 3, 3, 3)
+ON_IMAGES = {
+    "prepared": ok.Conv2d(FILTERS, algorithm="winograd"),
+    "pinned": ok.Conv2d(FILTERS).pin(X.shape),
+    "pointwise": ok.Conv2d(FILTERS[..., :1, :1], algorithm="pointwise"),
+    "depthwise": lambda x: ok.depthwise_conv2d(x, FILTERS[:3, :1]),
+    "min_pool2d": lambda x: ok.min_pool2d(x, (3, 2), 2, 1),
+    "avg_pool2d": lambda x: ok.avg_pool2d(x, (3, 2), padding="same"),
+    "prelu": lambda x: ok.prelu(x, V[:, None, None]),
+    **{name: OPERATORS[name] for name in ("conv2d", "batch_norm", "tanh", "step")},
+    "conv_transpose2d": lambda x: ok.conv_transpose2d(x, FILTERS[:3], stride=2),
+}
+
+
+@pytest.mark.parametrize("name", ON_IMAGES)
+def test_a_channels_last_tensor_comes_back_channels_last(name):
+    operator = ON_IMAGES[name]
+    expected, y = operator(X), operator(X.contiguous(memory_format=torch.channels_last))
+    assert y.is_contiguous(memory_format=torch.channels_last)
+    assert operator(X).is_contiguous()
+    torch.testing.assert_close(y, expected, atol=1e-4, rtol=0)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -1,13 +1,15 @@
 """The one error type, and checks for arguments that are not arrays."""
 
+import dataclasses
 import functools
 import numbers
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from typing import Literal, TypeAlias, TypeVar, TypeVarTuple
 
 import numpy as np
+import torch
 
 Layout: TypeAlias = Literal["NCHW", "NHWC"]
 Pair: TypeAlias = tuple[int, int]
@@ -15,6 +17,7 @@ Arguments = TypeVarTuple("Arguments")
 T = TypeVar("T")
 
 _REMEMBERED = 256
+_KEYS = frozenset({int, bool, str, type(None), torch.Size, torch.dtype, torch.device})
 _LARGEST = 3.4e38
 """torch's kernels refuse a number that float32 cannot hold."""
 
@@ -29,19 +32,23 @@ def bad(name: str, got: object, expected: str) -> ArgumentError:
 
 
 def remembered(parse: Callable[[*Arguments], T]) -> Callable[[*Arguments], T]:
-    """Parse the same options once. They are keyed as they print: 1.0 and True equal 1, and are refused."""
-    results: dict[str, T] = {}
+    """Parse the same options once. Their types are part of the key: 1.0 and True equal 1, and are refused."""
+    cached = functools.lru_cache(_REMEMBERED, typed=True)(parse)
 
     @functools.wraps(parse)
     def recall(*arguments: *Arguments) -> T:
-        key = repr(arguments)
-        if (result := results.get(key)) is None:
-            if len(results) >= _REMEMBERED:
-                results.clear()
-            result = results[key] = parse(*arguments)
-        return result
+        for each in arguments:
+            if type(each) not in _KEYS and not _is_key(each):
+                return parse(*arguments)
+        return cached(*arguments)
 
     return recall
+
+
+def _is_key(value: object) -> bool:
+    if type(value) is tuple:
+        return all(type(each) is int for each in value)
+    return dataclasses.is_dataclass(value) and isinstance(value, Hashable)
 
 
 def is_integer(value: object) -> bool:

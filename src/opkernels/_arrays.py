@@ -60,14 +60,24 @@ def _from_numpy(array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(np.array(array, dtype=array.dtype.newbyteorder("="), order="C"))
 
 
+def needs_no_grad(name: str, tensor: Tensor) -> Tensor:
+    """Refuse a tensor whose gradient torch would track. Under `no_grad`, a model's parameters are welcome."""
+    if not tensor.requires_grad:
+        return tensor
+    if torch.is_grad_enabled():
+        expected = "a detached tensor, or a call under torch.no_grad(): opkernels is inference only"
+        raise bad(name, "a tensor that requires grad", expected)
+    return tensor.detach()
+
+
 def as_tensor(
     name: str, value: object, dtypes: Collection[torch.dtype] = FLOATS, device: torch.device | None = None
 ) -> Tensor:
     """Check one array argument and view it as a tensor, which must not be written to."""
     if isinstance(value, Tensor):
-        tensor = value
-        if tensor.requires_grad:
-            raise bad(name, "a tensor that requires grad", f"{name}.detach(): opkernels is inference only")
+        tensor = needs_no_grad(name, value) if value.requires_grad else value
+        if type(tensor) is not Tensor and hasattr(tensor, "fake_mode"):
+            raise bad(name, "a fake tensor outside its mode", "a tensor that holds values")
         if tensor.layout is not torch.strided or tensor.is_nested:
             raise bad(name, "a sparse, nested or opaque tensor", "a dense tensor")
         if not (tensor.is_cpu or tensor.is_cuda):
@@ -76,7 +86,7 @@ def as_tensor(
             tensor = tensor.resolve_neg()
     elif type(value) is np.ndarray or (isinstance(value, np.ndarray | np.generic) and not np.ma.isMA(value)):
         try:
-            tensor = _from_numpy(np.asarray(value))
+            tensor = _from_numpy(value if type(value) is np.ndarray else np.asarray(value))
         except TypeError:
             raise _wrong_dtype(name, value.dtype, dtypes) from None
     else:

@@ -13,6 +13,8 @@ from torch import Tensor
 from opkernels._arguments import bad, real
 from opkernels._arrays import A, Array, as_tensor, like, without_autocast
 from opkernels._cpu import suits_numpy
+from opkernels._layouts import stored_channels_last
+from opkernels._tracing import same_as_x, traceable
 
 Shape: TypeAlias = tuple[int, ...]
 
@@ -36,7 +38,7 @@ def _unary(
 
     operator.__name__ = operator.__qualname__ = name
     operator.__doc__ = f"Return {meaning}, element by element."
-    return operator
+    return traceable(same_as_x)(operator)
 
 
 log = _unary("log", "the natural logarithm", torch.log)
@@ -64,11 +66,13 @@ tanh = _unary("tanh", "the hyperbolic tangent", torch.tanh, np.tanh)
 step = _unary("step", "1 where x > 0, NaN where x is NaN, else 0", lambda x: x.clamp(0, 1).ceil_())
 
 
+@traceable(same_as_x)
 def elu(x: A, alpha: float = 1.0) -> A:
     """Return x where x > 0, else alpha * (exp(x) - 1)."""
     return like(x, F.elu(as_tensor("x", x), real("alpha", alpha)))
 
 
+@traceable(same_as_x)
 def leaky_relu(x: A, alpha: float = 0.01) -> A:
     """Return x where x > 0, else alpha * x."""
     return like(x, F.leaky_relu(as_tensor("x", x), real("alpha", alpha)))
@@ -92,6 +96,7 @@ def _channels(shape: Shape, slopes: Shape) -> tuple[Shape, tuple[Shape, Shape] |
     )
 
 
+@traceable(same_as_x)
 def prelu(x: A, alpha: Array | float) -> A:
     """Return x where x > 0, else alpha * x. `alpha` is a number, or an array that broadcasts to x's shape."""
     if not isinstance(alpha, np.ndarray | Tensor):
@@ -101,9 +106,17 @@ def prelu(x: A, alpha: Array | float) -> A:
     channels, spread = _channels(tensor.shape, slopes.shape)
     if not tensor.numel():
         return like(x, tensor.clone())
+    if stored_channels_last(x):
+        slopes = slopes.reshape((1,) * (4 - slopes.ndim) + slopes.shape)
+        pixels, slopes = tensor.permute(0, 2, 3, 1), slopes.permute(0, 2, 3, 1)
+        return like(x, _prelu(pixels, slopes, *_channels(pixels.shape, slopes.shape)).permute(0, 3, 1, 2))
+    return like(x, _prelu(tensor, slopes, channels, spread))
+
+
+def _prelu(x: Tensor, slopes: Tensor, channels: Shape, spread: tuple[Shape, Shape] | None) -> Tensor:
     if spread:
         slopes = slopes.reshape(spread[0]).expand(spread[1])
-    with without_autocast(tensor):
-        if channels == tensor.shape and slopes.ndim == 1:
-            return like(x, F.prelu(tensor, slopes).contiguous())
-        return like(x, F.prelu(tensor.reshape(channels), slopes.reshape(-1)).reshape(tensor.shape))
+    with without_autocast(x):
+        if channels == x.shape and slopes.ndim == 1:
+            return F.prelu(x, slopes).contiguous()
+        return F.prelu(x.reshape(channels), slopes.reshape(-1)).reshape(x.shape)

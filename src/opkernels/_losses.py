@@ -1,9 +1,11 @@
 """Cross-entropy of probabilities."""
 
 import torch
+from torch import Tensor
 
 from opkernels._arguments import bad
 from opkernels._arrays import A, Array, accumulator, as_tensor, like
+from opkernels._tracing import Result, traceable
 
 _INTEGERS = (
     torch.int64,
@@ -18,6 +20,11 @@ _INTEGERS = (
 _SMALLEST = torch.finfo(torch.float32).smallest_normal
 
 
+def _result(probabilities: Tensor, labels: Tensor) -> Result:
+    return probabilities.shape[:1], probabilities.dtype
+
+
+@traceable(_result, keeps_format=False)
 def cross_entropy(probabilities: A, labels: Array) -> A:
     """Return -log(p[label]) for each row of probabilities (not logits), with p at least 2**-126."""
     p = as_tensor("probabilities", probabilities)

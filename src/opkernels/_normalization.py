@@ -8,7 +8,9 @@ from torch import Tensor
 
 from opkernels._arguments import Layout, bad, is_channels_last, real
 from opkernels._arrays import A, Array, accumulator, as_tensor, cast, like, per_channel
+from opkernels._layouts import stored_channels_last
 from opkernels._memory import fresh
+from opkernels._tracing import same_as_x, traceable
 
 _MANY = 2**18
 """On fewer elements, working out the long rows costs more than it saves."""
@@ -43,6 +45,29 @@ def _by_long_rows(
     return y
 
 
+def _normalize(
+    x: Tensor,
+    channels_last: bool,
+    mean: Tensor,
+    variance: Tensor,
+    scale: Tensor | None,
+    offset: Tensor | None,
+    epsilon: float,
+) -> Tensor:
+    # torch's CUDA kernel subtracts first itself.
+    if x.is_cpu and not _is_near_zero(mean, variance, epsilon):
+        axis = -1 if channels_last else 1
+        y = _subtracting_first(x.movedim(axis, -1), mean, variance, scale, offset, epsilon)
+        return y.movedim(-1, axis).contiguous()
+    if channels_last and x.is_cpu and x.dtype is mean.dtype and x.numel() >= _MANY:
+        return _by_long_rows(x, mean, variance, scale, offset, epsilon)
+    planes = x.reshape(-1, x.shape[-1]) if channels_last else x.contiguous()
+    return torch.native_batch_norm(planes, scale, offset, mean, variance, False, 0.0, epsilon)[0].view(
+        x.shape
+    )
+
+
+@traceable(same_as_x)
 def batch_norm(
     x: A,
     mean: Array,
@@ -72,13 +97,7 @@ def batch_norm(
     shift = None if offset is None else vector("offset", offset)
     if not tensor.numel():
         return like(x, tensor.clone())
-    # torch's CUDA kernel subtracts first itself.
-    if tensor.is_cpu and not _is_near_zero(*statistics, epsilon):
-        axis = -1 if channels_last else 1
-        y = _subtracting_first(tensor.movedim(axis, -1), *statistics, gain, shift, epsilon)
-        return like(x, y.movedim(-1, axis).contiguous())
-    if channels_last and tensor.is_cpu and tensor.dtype is wide and tensor.numel() >= _MANY:
-        return like(x, _by_long_rows(tensor, *statistics, gain, shift, epsilon))
-    planes = tensor.reshape(-1, channels) if channels_last else tensor.contiguous()
-    y, _, _ = torch.native_batch_norm(planes, gain, shift, *statistics, False, 0.0, epsilon)
-    return like(x, y.view(tensor.shape))
+    if channels_last or not stored_channels_last(x):
+        return like(x, _normalize(tensor, channels_last, *statistics, gain, shift, epsilon))
+    y = _normalize(tensor.permute(0, 2, 3, 1), True, *statistics, gain, shift, epsilon)
+    return like(x, y.permute(0, 3, 1, 2))

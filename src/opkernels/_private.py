@@ -1,4 +1,4 @@
-"""Every call into torch's private API. Each has a probe; if that fails, callers take a public path."""
+"""Every call into torch's private API. Each kernel has a probe; if that fails, callers take a public path."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -6,9 +6,26 @@ from collections.abc import Callable, Sequence
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
 from opkernels._arguments import Pair
 from opkernels._arrays import without_autocast
+
+# Every call of an operator asks these, so they are looked up once.
+_is_jit_tracing = torch._C._is_tracing
+_dispatch_modes = torch._C._len_torch_dispatch_stack
+_function_modes = torch._C._len_torch_function_stack
+_FAKE_MODE = torch._C._TorchDispatchModeKey.FAKE
+
+
+def is_tracing() -> bool:
+    """Whether torch is recording this thread's calls into a graph, or running them on fake tensors."""
+    if is_dynamo_compiling() or _is_jit_tracing():
+        return True
+    if not (_dispatch_modes() or _function_modes()):
+        return False
+    return get_proxy_mode() is not None or torch._C._get_dispatch_mode(_FAKE_MODE) is not None
 
 
 def _passes(probe: Callable[[], bool]) -> bool:

@@ -8,6 +8,7 @@ from opkernels import _cpu, _private
 from opkernels._arguments import bad
 from opkernels._arrays import HALVES, LONG_SUM, A, Array, accumulator, as_tensor, cast, like, without_autocast
 from opkernels._blas import quiet_matmul
+from opkernels._tracing import Result, not_traceable, record, register, traceable
 
 
 def _operand(name: str, tensor: Tensor) -> Tensor:
@@ -59,6 +60,13 @@ def _multiply(a: Tensor, b: Tensor) -> Tensor:
         return a @ b
 
 
+def _result(a: Tensor, b: Tensor) -> Result:
+    _check_shapes(_operand("a", a), _operand("b", b).shape)
+    stacks = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])  # type: ignore[no-untyped-call]
+    return (*stacks, *a.shape[-2:-1], *(b.shape[-1:] if b.ndim > 1 else ())), a.dtype
+
+
+@traceable(_result, keeps_format=False)
 def matmul(a: A, b: Array) -> A:
     """Return the matrix product, with numpy's rules for vectors and stacks."""
     left = _operand("a", as_tensor("a", a))
@@ -71,6 +79,7 @@ def matmul(a: A, b: Array) -> A:
 class Matmul:
     """`matmul` with its right operand copied and packed once. Safe to call from several threads."""
 
+    @not_traceable
     def __init__(self, b: Array) -> None:
         right = _operand("b", as_tensor("b", b))
         self._shape, self._dtype, self._device = right.shape, right.dtype, right.device
@@ -78,10 +87,20 @@ class Matmul:
         # A call into oneDNN has a fixed cost that small matrices do not repay.
         large = right.is_cpu and right.ndim == 2 and right.numel() >= 512 * 512
         self._packed = large and dtype is not torch.float64 and _private.has_onednn(dtype)
-        right = right.to(dtype, copy=True, memory_format=torch.contiguous_format)
+        self._b = right.clone(memory_format=torch.contiguous_format)  # What a traced graph stores.
+        right = cast(self._b, dtype)
         self._right = _private.pack_matrix(right) if self._packed else right
+        self._key = register(self)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # A packed matrix belongs to one CPU, so a copy packs its own.
+        return type(self), (self._b,)
 
     def __call__(self, a: A) -> A:
+        y: A = record("matmul", (a, self._b), {}, self._key) if _private.is_tracing() else self._eager(a)
+        return y
+
+    def _eager(self, a: A) -> A:
         left = _operand("a", as_tensor("a", a, (self._dtype,), self._device))
         _check_shapes(left, self._shape)
         left = cast(left, self._right.dtype)

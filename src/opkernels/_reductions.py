@@ -10,6 +10,7 @@ from torch import Tensor
 
 from opkernels._arguments import bad, flag, integer
 from opkernels._arrays import A, accumulator, as_tensor, cast, like
+from opkernels._tracing import Result, traceable
 
 Axes: TypeAlias = tuple[int, ...]
 Kernel: TypeAlias = Callable[[Tensor, Axes, bool], Tensor]
@@ -46,7 +47,15 @@ def _reduction(
 
     operator.__name__ = operator.__qualname__ = name
     operator.__doc__ = f"Return {meaning} along `axis`, or over all elements."
-    return operator
+
+    def result(x: Tensor, axis: object, keepdims: object) -> Result:
+        axes = _axes(axis, x.ndim, several)
+        shape = [
+            1 if dim in axes else size for dim, size in enumerate(x.shape) if keepdims or dim not in axes
+        ]
+        return shape, torch.int64 if name.startswith("arg") else x.dtype
+
+    return traceable(result, keeps_format=False)(operator)
 
 
 def _position(name: str) -> Kernel:

@@ -1,22 +1,39 @@
 """Convolutions that keep nothing between calls."""
 
 from collections.abc import Sequence
+from typing import Any
 
+from torch import Tensor
+
+from opkernels import _cpu
 from opkernels._arguments import Layout, bad, is_channels_last
 from opkernels._arrays import A, Array, as_tensor, like
+from opkernels._layouts import stored_channels_last
+from opkernels._tracing import Result, traceable
 from opkernels._window import Padding, image_size
 from opkernels.conv.plan import plan
 from opkernels.conv.quantize import Quantization
 from opkernels.conv.select import Request, parse_request
-from opkernels.conv.spec import DTYPES, Spec, Weights, describe
+from opkernels.conv.spec import DTYPES, Spec, Weights, describe, pose, specify
 
 
 def _once(x: A, spec: Spec, weights: Weights, request: Request) -> A:
     tensor = as_tensor("x", x, (spec.dtype,), spec.device)
-    algorithm = plan(spec, weights, request, tensor.shape, prepared=False)
+    algorithm = plan(spec, weights, request, tensor.shape, stored_channels_last(x), prepared=False)
     return like(x, algorithm.solve(tensor, algorithm.scratch()))
 
 
+def _result(x: Tensor, filters: Tensor, layout: Layout, **options: Any) -> Result:
+    # Only the image's size may be symbolic.
+    kernel = [int(size) for size in filters.shape]
+    groups = options.get("groups", max(int(image_size(x.shape, is_channels_last(layout))[1]), 1))
+    window = options["stride"], options["padding"], options["dilation"], groups, layout
+    transposition = "output_padding" in options, options.get("output_padding")
+    spec = specify(kernel, filters.dtype, filters.device, *window, options["quantization"], *transposition)
+    return pose(spec, x.shape, _cpu.current()).output_shape[-x.ndim :], x.dtype
+
+
+@traceable(_result)
 def conv2d(
     x: A,
     filters: Array,
@@ -40,6 +57,7 @@ def conv2d(
     return _once(x, *described, parse_request(algorithm, workspace_limit))
 
 
+@traceable(_result)
 def conv_transpose2d(
     x: A,
     filters: Array,
@@ -65,6 +83,7 @@ def conv_transpose2d(
     return _once(x, *described, parse_request(algorithm, workspace_limit))
 
 
+@traceable(_result)
 def depthwise_conv2d(
     x: A,
     filters: Array,

@@ -4,34 +4,57 @@ import functools
 import operator
 import reprlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
+from torch import Tensor
 
 from opkernels import _cpu
-from opkernels._arguments import Layout, bad, integer
+from opkernels._arguments import ArgumentError, Layout, bad, integer
 from opkernels._arrays import A, Array, as_tensor, like
+from opkernels._layouts import stored_channels_last
+from opkernels._private import is_tracing
+from opkernels._tracing import not_traceable, record, register
 from opkernels._window import Padding
 from opkernels.conv.algorithms import ALGORITHMS
-from opkernels.conv.algorithms.base import Algorithm
+from opkernels.conv.algorithms.base import Algorithm, ChannelsLast
 from opkernels.conv.fastest import fastest
 from opkernels.conv.quantize import Quantization
 from opkernels.conv.select import Request, Selection, choose, explain, parse_request
 from opkernels.conv.spec import Problem, Spec, Weights, describe, pose
+
+_Input: TypeAlias = tuple[tuple[int, ...], bool, int]
+"""What a plan is for: the shape, whether the tensor is channels-last, and the thread count."""
 
 _REMEMBERED_SHAPES = 64
 _KEPT_BYTES = 8 * 2**20
 """A prepared operator keeps scratch this small for its latest shape. Making larger costs little beside the call."""
 
 
-def plan(spec: Spec, weights: Weights, request: Request, shape: tuple[int, ...], prepared: bool) -> Algorithm:
+def plan(
+    spec: Spec, weights: Weights, request: Request, shape: tuple[int, ...], stored_last: bool, prepared: bool
+) -> Algorithm:
+    """`stored_last` says that the input is a channels-last tensor."""
     cpu = _cpu.current()
+    if stored_last and not spec.channels_last:
+        return _plan_channels_last(spec, weights, request, shape, prepared)
     if request.algorithm == "fastest":
         problem = pose(spec, shape, cpu)
         name = fastest(problem, weights, shape, request.workspace_limit, prepared)
     else:
         problem, name = _decide(spec, shape, cpu, request, prepared)
     return ALGORITHMS[name](problem, weights)
+
+
+def _plan_channels_last(
+    spec: Spec, weights: Weights, request: Request, shape: tuple[int, ...], prepared: bool
+) -> Algorithm:
+    n, c, h, w = shape
+    try:
+        inner = plan(spec._replace(channels_last=True), weights, request, (n, h, w, c), False, prepared)
+    except ArgumentError:  # The named algorithm takes only NCHW, or the error is to be told in NCHW's terms.
+        inner = plan(spec, weights, request, shape, False, prepared)
+    return ChannelsLast(inner)
 
 
 @functools.lru_cache
@@ -48,35 +71,20 @@ def _parse_shape(shape: object) -> tuple[int, ...]:
     return tuple(integer("shape", size, 0) for size in shape)
 
 
-class Pinned:
-    """A convolution for one input shape, made by `pin`: the algorithm is chosen and its scratch is kept.
+class _Bound:
+    """An algorithm with its scratch. A call that overlaps another gets scratch of its own."""
 
-    Every call returns a fresh array. Threads may share it: a call that overlaps another gets its own scratch.
-    """
-
-    def __init__(self, algorithm: Algorithm, shape: tuple[int, ...], source: object = None) -> None:
-        self._algorithm, self._shape, self._source = algorithm, shape, source
-        self._dtypes, self._device = (algorithm.problem.spec.dtype,), algorithm.problem.spec.device
-        self._run = algorithm.run if len(shape) == 4 else algorithm.solve
+    def __init__(self, algorithm: Algorithm, rank: int) -> None:
+        self._algorithm = algorithm
+        self._run = algorithm.run if rank == 4 else algorithm.solve
         self._idle = [self._allocate()]
-
-    @property
-    def algorithm(self) -> str:
-        """The name of the path taken."""
-        return self._algorithm.name
 
     def _allocate(self) -> Any:
         # Tensors made in inference mode cannot be written to after it ends.
         with torch.inference_mode(False):
             return self._algorithm.scratch()
 
-    def __call__(self, x: A) -> A:
-        tensor = as_tensor("x", x, self._dtypes, self._device)
-        if tensor.shape != self._shape:
-            raise bad("x", f"shape {tuple(tensor.shape)}", f"{self._shape}, the shape that was pinned")
-        return like(x, self._solve(tensor))
-
-    def _solve(self, x: torch.Tensor) -> torch.Tensor:
+    def solve(self, x: Tensor) -> Tensor:
         try:
             scratch = self._idle.pop()
         except IndexError:
@@ -84,6 +92,36 @@ class Pinned:
         y = self._run(x, scratch)
         self._idle.append(scratch)
         return y
+
+
+class Pinned:
+    """A convolution for one input shape, made by `pin`: the algorithm is chosen and its scratch is kept.
+
+    Every call returns a fresh array. Threads may share it: a call that overlaps another gets its own scratch.
+    """
+
+    def __init__(self, algorithm: Algorithm, shape: tuple[int, ...], source: "_Prepared") -> None:
+        spec = algorithm.problem.spec
+        self._algorithm, self._shape, self._source = algorithm, shape, source
+        self._dtypes, self._device, self._is_nchw = (spec.dtype,), spec.device, not spec.channels_last
+        self._solve = _Bound(algorithm, len(shape)).solve
+        self._key = register(self)
+
+    @property
+    def algorithm(self) -> str:
+        """The name of the path taken."""
+        return self._algorithm.name
+
+    def __call__(self, x: A) -> A:
+        return self._source._record(x, self._key) if is_tracing() else self._eager(x)
+
+    def _eager(self, x: A) -> A:
+        tensor = as_tensor("x", x, self._dtypes, self._device)
+        if tensor.shape != self._shape:
+            raise bad("x", f"shape {tuple(tensor.shape)}", f"{self._shape}, the shape that was pinned")
+        if self._is_nchw and not tensor.is_contiguous() and stored_channels_last(x):
+            return self._source._eager(x)
+        return like(x, self._solve(tensor))
 
     def __reduce__(self) -> tuple[object, ...]:
         # Scratch is a web of views, which a copy would tear apart.
@@ -99,34 +137,56 @@ class _Prepared:
         self._weights = Weights(
             weights.filters.clone(), None if weights.bias is None else weights.bias.clone()
         )
-        self._plans: dict[tuple[tuple[int, ...], int], Algorithm] = {}
-        self._latest: tuple[object, Pinned | None] = None, None
+        self._plans: dict[_Input, Algorithm] = {}
+        self._latest: tuple[_Input, _Bound] | None = None
+        self._key = register(self)
 
-    def _plan(self, shape: tuple[int, ...]) -> Algorithm:
-        key = shape, torch.get_num_threads()
+    def _plan(self, key: _Input) -> Algorithm:
         algorithm = self._plans.get(key)
         if algorithm is None:
-            algorithm = plan(self._spec, self._weights, self._request, shape, prepared=True)
+            shape, stored_last, _ = key
+            algorithm = plan(self._spec, self._weights, self._request, shape, stored_last, prepared=True)
             if len(self._plans) >= _REMEMBERED_SHAPES:
                 self._plans.clear()
             self._plans[key] = algorithm
         return algorithm
 
     def __call__(self, x: A) -> A:
-        tensor = as_tensor("x", x, (self._spec.dtype,), self._spec.device)
-        key, (latest, pinned) = (tensor.shape, torch.get_num_threads()), self._latest
-        if pinned is None or key != latest:
-            algorithm = self._plan(tensor.shape)
-            pinned = Pinned(algorithm, tensor.shape)
-            if algorithm.workspace(algorithm.problem) <= _KEPT_BYTES:
-                self._latest = key, pinned
-        return like(x, pinned._solve(tensor))
+        return self._record(x, self._key) if is_tracing() else self._eager(x)
 
+    def _eager(self, x: A) -> A:
+        tensor = as_tensor("x", x, (self._spec.dtype,), self._spec.device)
+        key, latest = (tensor.shape, stored_channels_last(x), torch.get_num_threads()), self._latest
+        if latest is None or key != latest[0]:
+            algorithm = self._plan(key)
+            latest = key, _Bound(algorithm, tensor.ndim)
+            if algorithm.held_bytes() <= _KEPT_BYTES:
+                self._latest = latest
+        return like(x, latest[1].solve(tensor))
+
+    def _record(self, x: A, key: str) -> A:
+        """Show a tracer the function's call that this operator stands for."""
+        spec, filters, transposed = self._spec, self._weights.filters, self._spec.output_padding is not None
+        options: dict[str, object] = {
+            "layout": "NHWC" if spec.channels_last else "NCHW",
+            "quantization": spec.quantization,
+            "algorithm": self._request.algorithm,
+            "workspace_limit": self._request.workspace_limit,
+        }
+        if transposed:
+            options["output_padding"] = spec.output_padding
+        arguments: list[object] = [x, filters.permute(0, 2, 3, 1) if spec.channels_last else filters]
+        arguments += [self._weights.bias, spec.stride, spec.padding or "same", spec.dilation, spec.groups]
+        y: A = record("conv_transpose2d" if transposed else "conv2d", arguments, options, key)
+        return y
+
+    @not_traceable
     def pin(self, shape: Sequence[int]) -> Pinned:
         """Fix the input's shape: choose the algorithm and allocate its scratch, once."""
         sizes = _parse_shape(shape)
-        return Pinned(self._plan(sizes), sizes, self)
+        return Pinned(self._plan((sizes, False, torch.get_num_threads())), sizes, self)
 
+    @not_traceable
     def explain(self, shape: Sequence[int]) -> Selection:
         """Say what "auto" chooses for inputs of this shape, and why others are refused. Nothing is run."""
         return explain(pose(self._spec, _parse_shape(shape), _cpu.current()), self._request.workspace_limit)
@@ -137,7 +197,7 @@ class _Prepared:
 
 
 def _restore(
-    kind: type[_Prepared], spec: Spec, filters: torch.Tensor, bias: torch.Tensor | None, request: Request
+    kind: type[_Prepared], spec: Spec, filters: Tensor, bias: Tensor | None, request: Request
 ) -> _Prepared:
     prepared = kind.__new__(kind)
     _Prepared.__init__(prepared, spec, Weights(filters, bias), request)
@@ -147,6 +207,7 @@ def _restore(
 class Conv2d(_Prepared):
     """`conv2d` with its filters copied now and transformed once. Threads may share it."""
 
+    @not_traceable
     def __init__(
         self,
         filters: Array,
@@ -168,6 +229,7 @@ class Conv2d(_Prepared):
 class ConvTranspose2d(_Prepared):
     """`conv_transpose2d` with its filters copied now and transformed once. Threads may share it."""
 
+    @not_traceable
     def __init__(
         self,
         filters: Array,

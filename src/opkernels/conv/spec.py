@@ -111,8 +111,7 @@ def _check_quantization(quantization: object, dtype: torch.dtype) -> Quantizatio
     return quantization
 
 
-@remembered
-def _specify(
+def specify(
     shape: Sequence[int],
     dtype: torch.dtype,
     device: torch.device,
@@ -150,6 +149,9 @@ def _specify(
     return spec
 
 
+_remembered_spec = remembered(specify)
+
+
 def describe(
     filters: object,
     bias: object,
@@ -165,7 +167,7 @@ def describe(
     """Check everything but the input. The weights still share the caller's memory."""
     tensor = as_tensor("filters", filters, DTYPES)
     options = stride, padding, dilation, groups, layout, quantization, transposed, output_padding
-    spec = _specify(tensor.shape, tensor.dtype, tensor.device, *options)
+    spec = _remembered_spec(tensor.shape, tensor.dtype, tensor.device, *options)
     if spec.channels_last:
         tensor = tensor.permute(0, 3, 1, 2)
     if bias is None:

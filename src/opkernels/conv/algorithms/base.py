@@ -54,6 +54,10 @@ class Algorithm(ABC):
     def workspace(cls, problem: Problem) -> int:
         """Bytes that a call takes beyond its input, prepared filters and output."""
 
+    def held_bytes(self) -> int:
+        """At most this much stays allocated while scratch is kept."""
+        return self.workspace(self.problem)
+
     def scratch(self) -> Any:
         """Allocate what calls may reuse, one at a time."""
         return None
@@ -65,3 +69,25 @@ class Algorithm(ABC):
     def solve(self, x: Tensor, scratch: Any) -> Tensor:
         """`run`, for a batch or a single image."""
         return self.run(x, scratch) if x.ndim == 4 else self.run(x[None], scratch)[0]
+
+
+class ChannelsLast(Algorithm):
+    """Takes and returns [n, c, h, w] tensors that are channels-last in memory, which is NHWC by another view."""
+
+    def __init__(self, inner: Algorithm) -> None:
+        self.problem, self._inner = inner.problem, inner
+
+    @classmethod
+    def workspace(cls, problem: Problem) -> int:
+        return 0
+
+    def held_bytes(self) -> int:
+        return self._inner.held_bytes()
+
+    def scratch(self) -> Any:
+        return self._inner.scratch()
+
+    def run(self, x: Tensor, scratch: Any) -> Tensor:
+        if not self.problem.spec.channels_last:
+            return self._inner.run(x, scratch).contiguous(memory_format=torch.channels_last)
+        return self._inner.run(x.permute(0, 2, 3, 1), scratch).permute(0, 3, 1, 2)

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from opkernels._arguments import Pair
-from opkernels._arrays import accumulator, without_autocast
+from opkernels._arrays import accumulator, cast, without_autocast
 from opkernels._window import Axis
 from opkernels.conv.algorithms.base import Algorithm, safe_stride
 from opkernels.conv.quantize import Requantizer
@@ -76,11 +76,11 @@ class Direct(Algorithm):
         rules, bias = spec.quantization, weights.bias
 
         def convert() -> Tensor:
-            filters = weights.oriented(problem).to(dtype).contiguous(memory_format=self._format)
+            filters = cast(weights.oriented(problem), dtype).contiguous(memory_format=self._format)
             return filters + rules.filter_bias if rules else filters
 
-        self._filters = weights.derive(("direct", dtype, problem.transposed), convert)
-        self._bias = None if rules or bias is None else bias.to(dtype).contiguous()
+        self._filters = weights.derive(("direct", dtype, problem.transposed, self._format), convert)
+        self._bias = None if rules or bias is None else cast(bias, dtype).contiguous()
         self._requantize = Requantizer(rules, bias) if rules else None
         self._edges = edges = _edges(problem.rows, problem.columns, problem.transposed)
         self._kind = spec.device.type

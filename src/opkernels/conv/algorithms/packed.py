@@ -72,7 +72,9 @@ class OneDnn(Banded):
         # Were each shape to keep a packing of its own, memory would grow with the number of shapes seen.
         # Shapes of a like size share one; oneDNN still checks it, and reorders one that does not suit.
         size = (images * height * width).bit_length() // 2
-        return weights.derive((self.name, size, padding), lambda: [pack_one(part) for part in parts])
+        return weights.derive(
+            (self.name, size, padding, self.planar), lambda: [pack_one(part) for part in parts]
+        )
 
     def _safe(self, stride: Pair, padded_width: int, filters: Tensor) -> Pair:
         span = (filters.shape[-1] - 1) * self.problem.spec.dilation[1] + 1

@@ -82,6 +82,9 @@ class Winograd(Algorithm):
         others = 0, (self._products - 1) * problem.spec.out_channels
         self._bias = None if weights.bias is None else F.pad(weights.bias.float(), others)
 
+    def held_bytes(self) -> int:
+        return 0  # Each pass allocates its own result.
+
     def _step(self, weights: Weights, images: slice, out: slice) -> _Step:
         spec, rows, columns = self.problem.spec, self.problem.rows, self.problem.columns
         count, height, first = images.stop - images.start, out.stop - out.start, out.start - rows.before
