@@ -1,4 +1,4 @@
-"""ONNX Runtime, with one operator as the whole model."""
+"""ONNX Runtime, on a whole model or on one operator."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -23,8 +23,14 @@ def onnx(operator: str, x: Tensor, constants: Sequence[Tensor] = (), **attribute
         stored,
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
+    return session(model.SerializeToString(), x)
+
+
+def session(model: bytes, x: Tensor) -> Call:
+    """`model` has one input, named x."""
+    array = x.contiguous().numpy()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     options.add_session_config_entry("session.force_spinning_stop", "1")  # Or it slows whoever runs next.
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-    return lambda: session.run(None, {"x": array})[0]
+    runtime = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    return lambda: runtime.run(None, {"x": array})[0]

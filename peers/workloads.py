@@ -4,10 +4,11 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from benchmarks._networks import NETWORKS
 from benchmarks.arrays import ELEMENTWISE, REDUCTIONS
 from benchmarks.conv import CHANNELS
 from benchmarks.video import KERNELS
-from peers import arrays, convolutions
+from peers import arrays, convolutions, networks
 from peers.model import Field, Workload
 
 _HALVES = ["float16", "bfloat16"]
@@ -20,6 +21,7 @@ def _each(build: Callable[..., Field], **values: Sequence[Any]) -> Iterator[Work
 
 def workloads(sizes: Sequence[int]) -> Iterator[Workload]:
     """`sizes` are the points of every sweep."""
+    yield from _each(networks.network, name=list(NETWORKS))
     yield from _each(
         convolutions.grid, channels=[32, 64, 128, 192, 256, 384, 512], size=[14, 26, 52, 104, 208]
     )

@@ -32,6 +32,7 @@ SIGNATURES = {
     "min_pool2d": _POOL,
     "avg_pool2d": f"{_POOL}, *, count_padding=False",
     "cross_entropy": "probabilities, labels",
+    "optimize": "model",
     "elu": "x, alpha=1.0",
     "leaky_relu": "x, alpha=0.01",
     "prelu": "x, alpha",

@@ -118,7 +118,8 @@ def test_quick_convolves_float16_and_float32_at_three_channel_counts_and_sizes(q
 
 
 def test_quick_calls_every_operator(quick, monkeypatch):
-    operators = [name for name in ok.__all__ if name.islower()] + ["Conv2d", "ConvTranspose2d", "Matmul"]
+    functions = [name for name in ok.__all__ if name.islower() and name != "optimize"]
+    operators = [*functions, "Conv2d", "ConvTranspose2d", "Matmul"]
     spies = {name: mock.Mock(wraps=getattr(ok, name)) for name in operators}
     for name, spy in spies.items():
         monkeypatch.setattr(ok, name, spy)

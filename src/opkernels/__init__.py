@@ -37,6 +37,7 @@ from opkernels.conv.functions import conv2d, conv_transpose2d, depthwise_conv2d
 from opkernels.conv.plan import Conv2d, ConvTranspose2d, Pinned
 from opkernels.conv.quantize import Quantization
 from opkernels.conv.select import Selection
+from opkernels.model.optimize import optimize
 
 __all__ = [
     "ArgumentError",
@@ -74,6 +75,7 @@ __all__ = [
     "min",
     "min_pool2d",
     "neg",
+    "optimize",
     "prelu",
     "relu",
     "selu",

@@ -1,0 +1,1 @@
+"""`optimize`: capture a module's forward as a graph, and rewrite it around our convolutions."""
