@@ -13,7 +13,7 @@ from plain_reference import normal
 import opkernels as ok
 from opkernels import _cpu, _private
 from opkernels._memory import fresh
-from opkernels.conv import fastest
+from opkernels.conv import fastest, tuning
 from opkernels.conv.algorithms import ALGORITHMS, staged
 
 AVX2 = _cpu.Cpu(avx512=False, vnni=False, bf16=False, amd=True, threads=1)
@@ -33,11 +33,12 @@ def explain(channels, size, dtype=torch.float32, kernel=3, outputs=None, **optio
     ("cpu", "problem", "expected"),
     [
         (AVX2, (128, 52), "winograd6"),
-        (ZEN5, (128, 26), "winograd"),
-        (ZEN5._replace(threads=2), (128, 52), "direct"),
-        (SKYLAKE, (128, 14), "winograd3"),
-        (SKYLAKE, (512, 14), "winograd2"),
-        (AVX2, (32, 52), "direct"),
+        (AVX2, (128, 14), "winograd"),
+        (AVX2._replace(threads=8), (128, 14), "packed"),
+        (AVX2, (512, 5), "winograd3"),
+        (AVX2, (32, 104), "winograd6"),
+        (SKYLAKE, (32, 104), "direct"),
+        (AVX2, (32, 26), "direct"),
         (AVX2, (16, 1000), "packed"),
         (AVX2, (8, 256, torch.float32, 7, 3), "folded"),
         (AVX2, (256, 28, torch.float16, 1), "pointwise"),
@@ -57,9 +58,15 @@ def test_auto_follows_the_problem_and_the_instruction_set(cpu, problem, expected
     assert explain(*problem).prepared == expected
 
 
-def test_the_function_does_not_transform_filters_for_a_small_image():
-    selection = explain(256, 26)
+def test_the_function_does_not_transform_filters_for_a_small_image(monkeypatch):
+    monkeypatch.setattr(_cpu, "current", lambda: AVX2)
+    selection = explain(256, 14)
     assert (selection.prepared, selection.function) == ("winograd", "direct")
+
+
+def test_each_kind_of_cpu_has_its_own_row_of_thresholds():
+    cpus = AVX2, SKYLAKE, ZEN5._replace(bf16=False), ZEN5
+    assert [tuning.kind(each) for each in cpus] == list(tuning.TUNINGS)
 
 
 def test_explain_accounts_for_every_algorithm():
@@ -126,10 +133,11 @@ def test_a_huge_result_is_an_ordinary_tensor():
     assert y.detach_().resize_(2, 64, 256, 512)[0].min() == 1
 
 
-def test_workspace_limit_rules_algorithms_out_but_never_the_fallback():
-    needed = explain(256, 26).candidates["winograd"]
-    assert explain(256, 26, workspace_limit=needed).prepared == "winograd"
-    assert explain(256, 26, workspace_limit=needed - 1).prepared != "winograd"
+def test_workspace_limit_rules_algorithms_out_but_never_the_fallback(monkeypatch):
+    monkeypatch.setattr(_cpu, "current", lambda: AVX2)
+    needed = explain(256, 14).candidates["winograd"]
+    assert explain(256, 14, workspace_limit=needed).prepared == "winograd"
+    assert explain(256, 14, workspace_limit=needed - 1).prepared != "winograd"
     assert list(explain(256, 26, workspace_limit=0).candidates) == ["direct"]
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from opkernels._arguments import bad
-from opkernels._arrays import A, Array, accumulator, as_tensor, like
+from opkernels._arrays import A, Array, accumulator, as_tensor, cast, like
 from opkernels._tracing import Result, traceable
 
 _INTEGERS = (
@@ -20,6 +20,13 @@ _INTEGERS = (
 _SMALLEST = torch.finfo(torch.float32).smallest_normal
 
 
+def _check_labels(labels: Tensor, classes: int) -> None:
+    if labels.numel():
+        low, high = map(int, torch.aminmax(labels))
+        if low < 0 or high >= classes:
+            raise bad("labels", low if low < 0 else high, f"a class from 0 to {classes - 1}") from None
+
+
 def _result(probabilities: Tensor, labels: Tensor) -> Result:
     return probabilities.shape[:1], probabilities.dtype
 
@@ -30,14 +37,17 @@ def cross_entropy(probabilities: A, labels: Array) -> A:
     p = as_tensor("probabilities", probabilities)
     if p.ndim != 2:
         raise bad("probabilities", f"shape {tuple(p.shape)}", "2 dimensions, [rows, classes]")
-    rows, classes = p.shape
-    index = as_tensor("labels", labels, _INTEGERS, p.device).long()
-    if index.shape != (rows,):
-        raise bad("labels", f"shape {tuple(index.shape)}", f"({rows},), one label for each row")
-    if rows:
-        low, high = map(int, torch.aminmax(index))
-        if low < 0 or high >= classes:
-            raise bad("labels", low if low < 0 else high, f"a class from 0 to {classes - 1}")
+    index = as_tensor("labels", labels, _INTEGERS, p.device)
+    if index.shape != (rows := p.shape[:1]):
+        raise bad("labels", f"shape {tuple(index.shape)}", f"{tuple(rows)}, one label for each row")
+    index = cast(index, torch.int64)
+    if not p.is_cpu:  # There, a label out of range would be an assertion that ends the CUDA context.
+        _check_labels(index, p.shape[1])
+    try:
+        chosen = p.gather(1, index.unsqueeze(1)).squeeze_(1)
+    except (IndexError, RuntimeError):
+        _check_labels(index, p.shape[1])
+        raise
     # The floor is zero in float16, so widen first.
-    chosen = p.gather(1, index[:, None]).view(rows).to(accumulator(p.dtype))
-    return like(probabilities, chosen.clamp_(min=_SMALLEST).log_().neg_().to(p.dtype))
+    loss = cast(chosen, accumulator(p.dtype)).clamp_min_(_SMALLEST).log_().neg_()
+    return like(probabilities, cast(loss, p.dtype))
