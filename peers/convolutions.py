@@ -57,6 +57,14 @@ def _convolution(
         peers["onnxruntime"] = onnx(
             operator, x, constants, strides=[stride] * 2, pads=[padding] * 4, group=groups
         )
+    else:
+        wide = partial(
+            kernel, bias=None if bias is None else bias.float(), stride=stride, padding=padding, groups=groups
+        )
+        peers |= {
+            f"float32 {name}": call
+            for name, call in in_both_formats(wide, x.float(), filters.float()).items()
+        }
     size = zip(x.shape[2:], filters.shape[2:], strict=True)
     pixels = math.prod(n if transposed else (n + 2 * padding - k) // stride + 1 for n, k in size)
     flops = conv_flops(filters, len(x) * pixels)

@@ -47,11 +47,12 @@ def check(name: str, field: Field) -> None:
                 raise SystemExit(f"{name}: {peer} and opkernels give different results")
 
 
-def measure(workload: Workload, matmul: Yardstick, copy: Yardstick, seconds: float) -> Result:
-    field = workload.build(**workload.parameters)
+def measure(workload: Workload, field: Field, matmul: Yardstick, copy: Yardstick, seconds: float) -> Result:
     check(workload.name, field)
     yardstick, work = (matmul, field.flops) if field.flops else (copy, field.bytes)
-    times = race({"ours": field.ours, **field.peers, "yardstick": yardstick.call}, seconds)
+    times = race(
+        {"ours": field.ours, **field.peers, "yardstick": yardstick.call}, seconds, least_rounds=field.rounds
+    )
     ours = times.pop("ours")
     share = speedup(ours, times.pop("yardstick")) * work / yardstick.work
     speedups: dict[str, float] = {}

@@ -16,6 +16,8 @@ class Field:
     flops: int = 0
     bytes: int = 0
     algorithm: str = ""
+    rounds: int = 3
+    """The fewest to time."""
     alike: str = "torch"
     """The peer that is torch with the layout that we have."""
     comparable: Callable[[Any], Any] | None = lambda result: result

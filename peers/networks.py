@@ -27,4 +27,10 @@ def network(name: str, size: int = 224) -> Field:
         "torch channels-last": partial(channels_last, x.contiguous(memory_format=torch.channels_last)),
         "onnxruntime": session(exported.getvalue(), x),
     }
-    return Field(partial(ok.optimize(model), x), peers, _networks.network_flops(model, x), alike="torch NCHW")
+    return Field(
+        partial(ok.optimize(model), x),
+        peers,
+        _networks.network_flops(model, x),
+        rounds=11,
+        alike="torch NCHW",
+    )

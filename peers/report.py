@@ -1,4 +1,4 @@
-"""The results as text, and how they stand against the library's targets."""
+"""The results as text: a row for each workload, the table of docs/speed.md, and the targets that were missed."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import geometric_mean
@@ -10,57 +10,68 @@ from peers.model import Result
 _LIBRARIES = ("torch", "numpy", "onnxruntime")
 _COLUMNS = "{:62} {:15} {:>8} {:>6}" + " {:>12}" * 4
 HEADING = _COLUMNS.format("", "algorithm", "us", "share", *_LIBRARIES, "same layout")
+_SAME_LAYOUT = "torch in the same layout"
 _AGAINST: dict[str, Callable[[Result], float]] = {
     "torch": lambda result: result.speedups["torch"],
+    "ONNX Runtime": lambda result: result.speedups["onnxruntime"],
+    "torch's float32": lambda result: result.speedups["float32"],
     "the fastest peer": lambda result: min(result.speedups.values()),
-    "torch in the same layout": lambda result: result.alike,
+    _SAME_LAYOUT: lambda result: result.alike,
 }
+_SLOWER = 0.9
 
 
-class Target(NamedTuple):
+class Group(NamedTuple):
+    """Workloads that are summarised together. Its target, if any, is for `summary` of their ratios."""
+
     title: str
-    results: Sequence[Result]
-    least: float
+    holds: Callable[[Result], bool]
     against: str = "torch"
+    target: float = 0
     summary: Callable[[Iterable[float]], float] = min
 
 
-def _dtype(result: Result) -> str:
+def _of(*families: str, dtype: str = "float32", **allowed: Sequence[object]) -> Callable[[Result], bool]:
+    def holds(result: Result) -> bool:
+        family, parameters = result.workload.family, result.workload.parameters
+        return (
+            family in families
+            and parameters.get("dtype", "float32") == dtype
+            and all(parameters.get(name) in values for name, values in allowed.items())
+        )
+
+    return holds
+
+
+def _is_prepared_convolution(result: Result) -> bool:
     workload = result.workload
-    return "int8" if workload.family == "int8" else str(workload.parameters.get("dtype", "float32"))
+    through_function = workload.parameters.get("mode") == "simple"
+    return bool(result.algorithm) and workload.family != "int8" and not through_function
 
 
-def _targets(results: Sequence[Result], cpu: Cpu) -> Iterator[Target]:
-    def of(*families: str, dtype: str = "float32", **least: int) -> list[Result]:
-        return [
-            each
-            for each in results
-            if (each.threads, _dtype(each)) == (1, dtype)
-            and each.workload.family in families
-            and all(each.workload.parameters[key] >= least[key] for key in least)
-        ]
-
-    yield Target(
-        "float32 grid from 128 channels", of("grid", channels=128), 1.6, "the fastest peer", geometric_mean
+def _groups(cpu: Cpu) -> Iterator[Group]:
+    wide, large = range(128, 2**16), range(256, 2**16)
+    for name, title in ("resnet18", "ResNet-18"), ("vgg", "VGG-like stack"):
+        yield Group(title, _of("network", name=[name]), target=1.5)
+        yield Group(title, _of("network", name=[name]), "ONNX Runtime", 1)
+    yield Group("3x3 from 128 channels", _of("grid", channels=wide), "the fastest peer", 2.3, geometric_mean)
+    for channels in 64, 32:
+        yield Group(f"3x3, {channels} channels", _of("grid", channels=[channels]), target=1)
+    for dtype in "float16", "bfloat16":
+        target = 1.5 if dtype == "bfloat16" and cpu.bf16 else 0
+        yield Group(f"{dtype} 3x3", _of("grid", dtype=dtype))
+        yield Group(f"{dtype} 3x3", _of("grid", dtype=dtype), "torch's float32", target)
+        yield Group(f"{dtype} matmul", _of("matmul", dtype=dtype))
+    yield Group(
+        "int8 from 64 channels", _of("int8", channels=range(64, 2**16)), target=2 if cpu.vnni else 0.8
     )
-    for dtype in ["float16"] if cpu.bf16 else ["float16", "bfloat16"]:
-        yield Target(f"{dtype} convolution", of("grid", "pointwise", dtype=dtype), 10)
-        yield Target(f"{dtype} matmul", of("matmul", dtype=dtype), 10)
-    yield Target("int8 from 64 channels", of("int8", dtype="int8", channels=64), 2 if cpu.vnni else 0.8)
-    yield Target("7x7 from size 256", of("large_kernel", size=256), 1, "the fastest peer")
-    light = of("pooling", "batch_norm", "elementwise", "reduction", size=1024)
-    yield Target(
-        "pooling, batch norm, element-wise and reductions at 1024", light, 1.2, summary=geometric_mean
-    )
-    for threads, least in ((1, 0.9), (2, 1.0)):
-        long = [
-            each
-            for each in results
-            if each.threads == threads and each.seconds > 1e-4 and _dtype(each) != "int8"
-            if each.workload.parameters.get("mode") != "simple"
-        ]
-        for against in ("torch", "torch in the same layout"):
-            yield Target(f"prepared floats over 100 us, threads={threads}", long, least, against)
+    dense = _of("large_kernel", kind=["regular", "transposed"], size=large)
+    yield Group("7x7 to 3 channels, from size 256", dense, "the fastest peer", 1)
+    light = _of("pooling", "batch_norm", "elementwise", "reduction", size=[1024])
+    yield Group("pooling, batch norm, element-wise and reductions at 1024", light)
+    yield Group("all prepared float convolutions", _is_prepared_convolution, _SAME_LAYOUT, _SLOWER)
+    yield Group("the `conv2d` function on 28x28", _of("memory_modes", mode=["simple"]), _SAME_LAYOUT, _SLOWER)
+    yield Group("cross-entropy of 64 rows", _of("cross_entropy"), target=_SLOWER)
 
 
 def row(result: Result) -> str:
@@ -69,15 +80,34 @@ def row(result: Result) -> str:
     return _COLUMNS.format(*start, *("" if ratio is None else f"{ratio:.2f}x" for ratio in ratios))
 
 
-def standings(results: Sequence[Result], cpu: Cpu) -> Iterator[str]:
-    """A line for each target that some result bears on."""
-    for title, cases, least, against, summary in _targets(results, cpu):
-        if ratios := list(map(_AGAINST[against], cases)):
-            verdict, under = (
-                "met" if summary(ratios) >= least else "MISSED",
-                sum(each < least for each in ratios),
-            )
-            yield (
-                f"{verdict:6} {title}, against {against}: geometric mean {geometric_mean(ratios):.2f}x, "
-                f"{min(ratios):.2f}x to {max(ratios):.2f}x; {under} of {len(ratios)} under the target of {least:g}x"
-            )
+def _ratios(group: Group, results: Sequence[Result], threads: int) -> list[float]:
+    return [
+        _AGAINST[group.against](each) for each in results if each.threads == threads and group.holds(each)
+    ]
+
+
+def _cell(ratios: Sequence[float]) -> str:
+    spread = f" ({min(ratios):.2f} to {max(ratios):.2f})" if len(ratios) > 1 else ""
+    return f"{geometric_mean(ratios):.2f}x{spread}" if ratios else ""
+
+
+def table(results: Sequence[Result], cpu: Cpu) -> Iterator[str]:
+    """Markdown: each group's geometric mean and range, for each thread count."""
+    counts = sorted({each.threads for each in results})
+    yield "| workload | against |" + "".join(f" {count} thread{'s' * (count > 1)} |" for count in counts)
+    yield "|---" * (2 + len(counts)) + "|"
+    for group in _groups(cpu):
+        if any(cells := [_cell(_ratios(group, results, count)) for count in counts]):
+            yield "| " + " | ".join([group.title, group.against, *cells]) + " |"
+
+
+def misses(results: Sequence[Result], cpu: Cpu) -> Iterator[str]:
+    """A line for each target and thread count that the results fall short of."""
+    for group in _groups(cpu):
+        for count in sorted({each.threads for each in results}):
+            if (ratios := _ratios(group, results, count)) and group.summary(ratios) < group.target:
+                under = sum(each < group.target for each in ratios)
+                yield (
+                    f"MISSED {group.title}, against {group.against}, threads={count}: "
+                    f"{under} of {len(ratios)} under {group.target:g}x"
+                )

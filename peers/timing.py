@@ -13,7 +13,6 @@ from threadpoolctl import threadpool_limits
 Call: TypeAlias = Callable[[], Any]
 
 _TURN = 0.003
-_LEAST_ROUNDS = 3
 _LONG = 0.03
 
 
@@ -39,12 +38,15 @@ def _turn(call: Call, estimate: float, clock: Callable[[], float]) -> float:
 
 
 def race(
-    calls: Mapping[str, Call], seconds: float, clock: Callable[[], float] = perf_counter
+    calls: Mapping[str, Call],
+    seconds: float,
+    clock: Callable[[], float] = perf_counter,
+    least_rounds: int = 3,
 ) -> dict[str, list[float]]:
     """The seconds that each call takes, round by round. The calls must be warm."""
     times: dict[str, list[float]] = {name: [] for name in calls}
     order, end = list(calls), clock() + seconds
-    while len(times[order[0]]) < _LEAST_ROUNDS or clock() < end:
+    while len(times[order[0]]) < least_rounds or clock() < end:
         for name in order:
             times[name].append(_turn(calls[name], times[name][-1] if times[name] else _LONG, clock))
         order.reverse()

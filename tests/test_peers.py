@@ -4,9 +4,13 @@ import itertools
 from dataclasses import replace
 
 import pytest
+import torch
 
+import opkernels as ok
 from opkernels._cpu import Cpu
-from peers import measure, report, selection, timing
+from opkernels.conv.spec import pose
+from opkernels.conv.tuning import TUNINGS
+from peers import fitting, measure, networks, report, selection, timing
 from peers.model import Result
 from peers.workloads import workloads
 
@@ -54,11 +58,39 @@ def test_a_target_is_judged_against_the_fastest_peer_on_its_own_cases():
 
     results = [result("grid channels=128 size=14", 1), result("grid channels=512 size=14", 2)]
     others = [result("grid channels=64 size=14", 9), result("grid channels=128 size=14", 9, threads=2)]
-    [line] = report.standings(results + others, CPU)
-    assert line.startswith("MISSED float32 grid")
-    assert "geometric mean 1.41x, 1.00x to 2.00x; 1 of 2 under" in line
-    [line] = report.standings([result("grid channels=512 size=14", 2)], CPU)
-    assert line.startswith("met ")
+    table = list(report.table(results + others, CPU))
+    assert table[0] == "| workload | against | 1 thread | 2 threads |"
+    assert table[2] == "| 3x3 from 128 channels | the fastest peer | 1.41x (1.00 to 2.00) | 4.00x |"
+    [line] = report.misses(results + others, CPU)
+    assert line == "MISSED 3x3 from 128 channels, against the fastest peer, threads=1: 2 of 2 under 2.3x"
+    assert not list(report.misses([result("grid channels=512 size=14", 2.4)], CPU))
+
+
+def test_the_peers_agree_on_a_whole_network():
+    field = networks.network("resnet18", size=32)
+    assert set(field.peers) == {"torch NCHW", "torch channels-last", "onnxruntime"}
+    measure.check("resnet18", field)
+
+
+def test_fitting_moves_the_threshold_that_the_times_contradict_and_no_other():
+    def sample(channels, packed_seconds):
+        spec = ok.Conv2d(torch.ones(channels, 5, 5, channels), layout="NHWC")._spec
+        problem = pose(spec, (1, 40, 40, channels), CPU)
+        return fitting.Sample(problem, True, {"direct": 1, "packed": packed_seconds})
+
+    start, samples = TUNINGS["avx512"], [sample(20, 1.3), sample(28, 0.7), sample(64, 0.7)]
+    fitted = fitting.fit(start, samples)
+    assert fitting.slowdown(start, samples) > 1.1
+    assert fitting.slowdown(fitted, samples) == 1
+    assert fitted == start._replace(packed_weights_nhwc=fitted.packed_weights_nhwc)
+
+
+@pytest.mark.parametrize("prepared", [False, True])
+def test_a_sample_times_whatever_auto_may_choose(prepared):
+    shape = selection.Shape("float32", "NHWC", 1, 4, 4, 7, 7, 3, 1, 1, False)
+    sample = selection.sample(shape, prepared, 0)
+    assert {"direct", "winograd"} <= sample.seconds.keys()
+    assert fitting.slowdown(TUNINGS["avx2"], [sample]) >= 1
 
 
 def test_selection_draws_the_same_varied_shapes_for_a_seed():

@@ -204,6 +204,14 @@ def test_flops_are_those_of_the_direct_algorithm(quick, name, params, flops):
     assert set_up(quick[name], *params).flops == flops
 
 
+def test_a_network_declares_the_flops_of_its_convolutions(full):
+    case = set_up(full["networks.Network.time_network"], "resnet18", 64, "float32", 1)
+    assert case.flops == pytest.approx(
+        2 * 1.8e9 * (64 / 224) ** 2, rel=0.01
+    )  # The paper counts 1.8e9 at 224.
+    assert case.time_network().shape == (1, 1000)
+
+
 def test_setup_runs_once_for_a_case_and_again_for_the_next(quick):
     case = set_up(quick["conv.Grid.time_conv"], 32, 14, "float32", "cpu")
     first = case.x
