@@ -71,6 +71,7 @@ TRACERS = {
     "export": lambda module, x: torch.export.export(module, (x,)).module(),
     "jit.trace": lambda module, x: torch.jit.trace(module, x, check_trace=False),
     "make_fx": lambda module, x: make_fx(module)(x),
+    "functionalize": lambda module, x: torch.func.functionalize(module),
     "compile": compiled,
 }
 
@@ -156,6 +157,11 @@ def test_what_a_graph_cannot_hold_is_refused():
     for x in FakeTensorMode().from_tensor(X), X.to("meta"):
         with pytest.raises(ok.ArgumentError, match=r"^x: got (a fake tensor|device meta)"):
             CONV(x)
+
+
+def test_strict_export_refuses_a_numpy_array():
+    with pytest.raises(Exception, match="a numpy array; expected a tensor"):
+        torch.export.export(EveryKind(), (X,), strict=True)
 
 
 def test_a_mode_that_only_watches_is_not_a_tracer():

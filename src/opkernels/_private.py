@@ -16,12 +16,17 @@ from opkernels._arrays import without_autocast
 _is_jit_tracing = torch._C._is_tracing
 _dispatch_modes = torch._C._len_torch_dispatch_stack
 _function_modes = torch._C._len_torch_function_stack
+_function_transforms = torch._C._functorch.get_interpreter_stack
+_FUNCTIONALIZE = torch._C._functorch.TransformType.Functionalize
 _FAKE_MODE = torch._C._TorchDispatchModeKey.FAKE
 
 
 def is_tracing() -> bool:
-    """Whether torch is recording this thread's calls into a graph, or running them on fake tensors."""
+    """Whether torch is recording this thread's calls into a graph, or running them on tensors without storage."""
     if is_dynamo_compiling() or _is_jit_tracing():
+        return True
+    transforms = _function_transforms()
+    if transforms and any(each.key() == _FUNCTIONALIZE for each in transforms):
         return True
     if not (_dispatch_modes() or _function_modes()):
         return False

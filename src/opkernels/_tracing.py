@@ -100,6 +100,9 @@ def _literal(value: object, arrays: list[Tensor] | None) -> object:
         arrays.append(needs_no_grad("an argument", value))
         return _ARRAY
     if arrays is not None and type(value) is np.ndarray:
+        if torch.compiler.is_dynamo_compiling() and torch.compiler.is_exporting():
+            # Its graph would hold a fake tensor in the array's place.
+            raise bad("an argument", "a numpy array", "a tensor, under torch.export with strict=True")
         arrays.append(torch.from_numpy(value.copy()))
         return _ARRAY
     if isinstance(value, np.generic):
