@@ -220,7 +220,9 @@ def test_batch_norm_matches_its_formula(dtype, layout, many, device, monkeypatch
 @pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
 @pytest.mark.parametrize("size", [2, 300])
 @pytest.mark.parametrize("variance", [0, 1])
-def test_batch_norm_is_accurate_far_from_zero(layout, size, variance, device):
+@pytest.mark.parametrize("few", [0, 64])
+def test_batch_norm_is_accurate_far_from_zero(layout, size, variance, few, device, monkeypatch):
+    monkeypatch.setattr("opkernels._normalization._FEW_CHANNELS", few)
     mean = torch.tensor([7700, 0, -1e6], device=device)
     steps = normal(1, 3, size, size).round().to(device)
     x = in_layout(steps + mean[:, None, None], layout)

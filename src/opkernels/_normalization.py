@@ -14,13 +14,17 @@ from opkernels._tracing import same_as_x, traceable
 
 _MANY = 2**18
 """On fewer elements, working out the long rows costs more than it saves."""
+_FEW_CHANNELS = 64
+"""Python checks this many sooner than torch can start to."""
 _FAR = 16
 """x * gain - mean * gain takes one pass, but loses a bit each time that the mean doubles in standard deviations."""
 
 
-@np.errstate(all="ignore")
 def _is_near_zero(mean: Tensor, variance: Tensor, epsilon: float) -> bool:
-    return bool((np.square(mean.numpy() / _FAR) - variance.numpy()).max() < epsilon)
+    if mean.numel() <= _FEW_CHANNELS:
+        pairs = zip(mean.tolist(), variance.tolist(), strict=True)
+        return all(m * m < _FAR**2 * (v + epsilon) for m, v in pairs)
+    return bool(torch.addcmul(variance, mean, mean, value=-(_FAR**-2)).min() > -epsilon)
 
 
 def _subtracting_first(
