@@ -17,6 +17,7 @@ MOST_CASES = 200_000
 _MOST_PARAMS = 100
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _LONGEST = 60
+_LONGEST_KEPT = 2000
 _RATE = re.compile(r"flops|/s(ec(ond)?)?$|per[ _]sec(ond)?|^[kmg]?(hz|bps|ops|iops|fps|qps|rps)$", re.I)
 
 
@@ -41,6 +42,12 @@ def stable_values(reprs: Iterable[str]) -> list[str]:
         seen[plain(value)] += 1
         values.append(value)
     return values
+
+
+def full_values(reprs: Sequence[str]) -> dict[str, str]:
+    """The whole text of each value that `stable_values` cuts short, so that a page can show the part that differs."""
+    pairs = zip(stable_values(reprs), reprs, strict=True)
+    return {value: _ADDRESS.sub("", text)[:_LONGEST_KEPT] for value, text in pairs if value[-11:-8] == "..."}
 
 
 def count_cases(benchmark: str, params: Sequence[Sized], before: int) -> int:

@@ -65,6 +65,8 @@ class Benchmark(Record):
     source: str = ""
     params: dict[str, list[str]] = {}
     pretty_name: str = ""
+    full_values: dict[str, str] = {}
+    """The whole repr of each parameter value that is cut short in `params`."""
 
 
 class Hotspot(Record):

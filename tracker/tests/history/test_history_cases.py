@@ -131,3 +131,12 @@ def test_a_suite_too_large_to_fit_whole_still_has_its_runner_taken_out(tmp_path)
 def test_the_running_median_agrees_with_scipys(length):
     values = noisy(length, 1)[:, 0]
     np.testing.assert_array_equal(running_median(values), ndimage.median_filter(values, 5, mode="mirror"))
+
+
+def test_a_recorded_long_value_is_shown_by_the_part_that_differs(costed):
+    suite = f"def track_it(model): return 1\ntrack_it.params = {[name * 2 for name in MODELS]!r}"
+    costed.commit({"benchmarks/b.py": suite})
+    costed.abreast("record", "HEAD", "--python", "same")
+    history = build_history(costed.root / ".asv/results")
+    first, second = (history.labels.apply(series.case.name) for series in history.lines[0].series)
+    assert "spm" in first.lower() and "dfn" in second.lower()

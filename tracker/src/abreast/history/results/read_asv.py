@@ -236,9 +236,7 @@ class _Reader:
             keys if len(keys) == len(params) else positional_names(len(params)), params, strict=True
         ):
             grid[key] = case_names.stable_values(reprs := list(map(str, row)))
-            self._case_columns.full_values |= {
-                value: text for value, text in zip(grid[key], reprs, strict=True) if value[-11:-8] == "..."
-            }
+            self._case_columns.full_values |= case_names.full_values(reprs)
         return grid
 
     def _describe(self, name: str, version: str, params: list[list[object]]) -> tuple[Benchmark, list[int]]:

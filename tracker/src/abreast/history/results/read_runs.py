@@ -72,6 +72,8 @@ def _result_file(path: Path, run: Run, case_columns: CaseColumns) -> ResultFile:
     columns = [case_columns.column(case.benchmark, case.params) for case in run.cases]
     names = dict.fromkeys(case.benchmark for case in run.cases)
     unknown = Benchmark()
+    for benchmark in run.benchmarks.values():
+        case_columns.full_values |= benchmark.full_values
     return ResultFile(
         path=path,
         paired=True,

@@ -56,6 +56,7 @@ def _specs(facts: dict[str, Any], timeout: float) -> Iterator[CaseSpec]:
     benchmark = Benchmark(
         higher_is_better=case_names.is_rate(facts["name"], facts["unit"]) if upward is None else upward,
         params=params,
+        full_values={k: v for reprs in facts["params"] for k, v in case_names.full_values(reprs).items()},
         **{key: facts[key] for key in ("unit", "type", "version", "workload", "source", "pretty_name")},
     )
     for index, chosen in enumerate(itertools.product(*params.values())):
