@@ -9,7 +9,7 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
@@ -18,11 +18,13 @@ from packaging.utils import canonicalize_name
 
 from abreast import store
 from abreast.errors import AbreastError
+from abreast.suites.pythons import why_unsupported
 
 LINK = "zz_abreast.pth"  # Its name sorts last, so that the venv's own editable installs come first.
 _PROBE = """
 import json, platform, sys
-print(json.dumps([platform.python_version(), [p for p in sys.path if p.endswith("-packages")]]))
+version = ("pypy" if platform.python_implementation() == "PyPy" else "") + platform.python_version()
+print(json.dumps([version, [p for p in sys.path if p.endswith("-packages")]]))
 """
 
 
@@ -42,12 +44,14 @@ def versions(folders: list[str]) -> dict[str, str]:
 @dataclass(frozen=True)
 class Interpreter:
     python: Path
+    variables: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The environment variables that it runs with. Some, such as PYTHONNOUSERSITE, decide what it can import."""
 
     @cached_property
     def _facts(self) -> tuple[str, list[str]]:
         done = subprocess.run(
             [self.python, "-c", _PROBE],
-            env=clean_environ(),
+            env=clean_environ() | dict(self.variables),
             cwd="/",
             capture_output=True,
             text=True,
@@ -56,6 +60,8 @@ class Interpreter:
         if done.returncode:
             raise AbreastError(f"{self.python} does not start: {done.stderr.strip()}")
         version, folders = json.loads(done.stdout.splitlines()[-1])
+        if why := why_unsupported(version):
+            raise AbreastError(f"{self.python} is Python {version}, and {why}. Choose another with --python.")
         return version, folders
 
     @property

@@ -28,6 +28,8 @@ class Environment:
     """The distribution that workers need in it."""
     others: tuple[str, ...] = ()
     """The names of the other environments that the config describes."""
+    notes: tuple[str, ...] = ()
+    """What the user should know about how it was chosen."""
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,18 @@ from abreast.progress import Progress
 from abreast.project.config import parse_config
 from abreast.project.project import Project
 from abreast.suites.asv import environments, listing
+from abreast.suites.asv.environment_files import EnvironmentFiles
 from abreast.suites.interfaces import Command, Environment, Listing, Recipe
 
-_ENVIRONMENT_KEYS = ("matrix", "pythons", "include", "exclude", "conda_channels", "conda_environment_file")
+_ENVIRONMENT_KEYS = (
+    "environment_type",
+    "matrix",
+    "pythons",
+    "include",
+    "exclude",
+    "conda_channels",
+    "conda_environment_file",
+)
 _COMMAND_KEYS = ("build_command", "install_command", "repo_subdir")
 
 
@@ -39,10 +48,15 @@ class AsvSuite:
 
     def recipe(self, revision: Revision, other: Revision) -> Recipe:
         raw = self._config_at(revision, other)
-        key = json.dumps([raw.get(key) for key in _ENVIRONMENT_KEYS])
+        files = self._files_at(revision, other)
+        key = json.dumps([files.digest, *(raw.get(key) for key in _ENVIRONMENT_KEYS)])
         if key not in self._environments:
             self._progress.step("Preparing the environment")
-            self._environments[key] = environments.prepare(self._project, raw, self._python, self._specs)
+            made = environments.prepare(self._project, raw, files, self._python, self._specs)
+            for note in made.notes:
+                if not any(note in earlier.notes for earlier in self._environments.values()):
+                    self._progress.say(note)
+            self._environments[key] = made
         commands = raw.get("build_command"), raw.get("install_command")
         return Recipe(self._environments[key], *commands, raw.get("repo_subdir", ""))
 
@@ -66,6 +80,16 @@ class AsvSuite:
             int(facts["num_cpu"]),
             f"{facts['os'].split()[0]} {facts['arch']}",
         )
+
+    def _files_at(self, revision: Revision, other: Revision) -> EnvironmentFiles:
+        """The checkout's files. Where the change edits them, each side keeps its own."""
+        raw = self._config_at(revision, other)
+        checkout = EnvironmentFiles.read(self._project, raw)
+        if revision.tree == other.tree:
+            return checkout
+        own = EnvironmentFiles.read(self._project, raw, revision)
+        others = EnvironmentFiles.read(self._project, self._config_at(other, revision), other)
+        return checkout if own.digest in (others.digest, checkout.digest) else own
 
     def _config_at(self, revision: Revision, other: Revision) -> Mapping[str, Any]:
         """The checkout's config. Where the change edits how the project is built, each side keeps its own way."""
