@@ -108,7 +108,8 @@ def _with_acceptances(report: Report, project: Project) -> Report:
 
 
 def _environment_notes(sides: Sides, project: Project) -> list[str]:
-    base, head, notes = sides.base.build, sides.head.build, []
+    base, head = sides.base.build, sides.head.build
+    notes = list(dict.fromkeys([*head.environment.notes, *base.environment.notes]))
     before, after = ({"python": build.below.version, **build.libraries} for build in (base, head))
     changed = [
         f"{name} {before.get(name, 'none')} -> {after.get(name, 'none')}"
