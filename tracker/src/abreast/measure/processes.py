@@ -8,6 +8,7 @@ import os
 import select
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -16,7 +17,6 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from multiprocessing.connection import Connection, Pipe
-from multiprocessing.reduction import send_handle
 from pathlib import Path
 from typing import IO, Any
 
@@ -56,6 +56,8 @@ class Supervisor:
         # Under macOS's long default, a benchmark's sockets would get paths past the system's limit.
         parent = "/tmp" if sys.platform == "darwin" else tempfile.gettempdir()
         self.scratch = Path(parent, f"abreast-{uuid.uuid4().hex[:8]}").resolve()
+        # Every descendant inherits this variable, so the watchdog finds those that leave their process group.
+        self._tag = self.scratch.name.upper().replace("-", "_RUN_")
         self._disks = (cache, self.scratch.parent)
         self._marker = cache / "holder"
         self._marker.touch()
@@ -64,7 +66,7 @@ class Supervisor:
         self.cancelled, self._cancel = os.pipe()
         """The first of these becomes readable while work is being cancelled."""
         self._watchdog = subprocess.Popen(
-            [sys.executable, "-I", "-S", _PACKAGE / "worker" / "watchdog.py", self.scratch],
+            [sys.executable, "-I", "-S", _PACKAGE / "worker" / "watchdog.py", self.scratch, self._tag],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -138,7 +140,7 @@ class Supervisor:
     ) -> subprocess.Popen[bytes]:
         process = subprocess.Popen(
             command,
-            env=environ,
+            env={**environ, self._tag: "1"},
             cwd=cwd,
             stdin=subprocess.DEVNULL,
             stdout=log,
@@ -187,8 +189,12 @@ class Worker:
             if len(self._dead_children) >= 16:
                 self._reap()
             self.send("fork", log=str(log))
-            with contextlib.suppress(OSError):  # If it has died, `receive` says how.
-                send_handle(self._connection, theirs.fileno(), self.pid)
+            # Not by multiprocessing, whose way of passing a descriptor differs between Python versions.
+            with (
+                contextlib.suppress(OSError),  # If it has died, `receive` says how.
+                socket.socket(fileno=os.dup(self._connection.fileno())) as channel,
+            ):
+                socket.send_fds(channel, [b"x"], [theirs.fileno()])
             child = Worker(self._supervisor, ours, self.receive(limited=False), log, self)
         self._supervisor.watch(child.pid)
         child.receive()

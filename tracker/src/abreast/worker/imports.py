@@ -7,7 +7,7 @@ import importlib
 import os
 import site
 import sys
-import threading
+import time
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
@@ -54,7 +54,7 @@ def preload(adapter: str, packages: list[str], environ: dict[str, str], project:
             importlib.import_module(package)
         except BaseException:
             return package
-        if watch.asked or threading.active_count() > 1:
+        if watch.asked or not _can_fork():
             return package
     sys.meta_path.remove(watch)
     for key, value in before.items():
@@ -110,7 +110,26 @@ def load(addresses: list[Any]) -> bool:
     verify()
     layout.fill_holes()
     loaded = True
-    return usage.thread_count() == 1
+    return _can_fork()
+
+
+def _can_fork() -> bool:
+    """Whether a forked copy would lack none of this process's threads, native ones included.
+
+    Some libraries, such as OpenBLAS, stop their threads before each fork and start them again when needed.
+    A trial fork tells those from threads that a copy would wait for in vain.
+    """
+    if usage.thread_count() == 1:
+        return True
+    child = os.fork()
+    if not child:
+        os._exit(0)
+    os.waitpid(child, 0)
+    for _ in range(10):  # The system goes on listing a thread for a moment after it has been joined.
+        if usage.thread_count() == 1:
+            return True
+        time.sleep(0.002)
+    return False
 
 
 def watch_environ() -> None:

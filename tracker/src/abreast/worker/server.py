@@ -8,10 +8,10 @@ import functools
 import importlib
 import json
 import os
+import socket
 import sys
 import traceback
 from multiprocessing.connection import Connection
-from multiprocessing.reduction import recv_handle
 from typing import Any
 
 _LONGEST_LOG = 1 << 20
@@ -82,7 +82,9 @@ class Server:
 
     def fork(self, log: str) -> int | None:
         """Start a copy of this process that serves the socket sent next. The copy replies on that socket."""
-        handle = recv_handle(self.connection)
+        with socket.socket(fileno=os.dup(self.connection.fileno())) as channel:
+            channel.setblocking(True)  # A library's setdefaulttimeout would make the connection non-blocking.
+            [handle] = socket.recv_fds(channel, 1, 1)[1]
         self.forking = True
         child = os.fork()
         self.forking = False
