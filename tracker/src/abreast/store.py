@@ -1,6 +1,7 @@
 """Reports and runs on disk: versioned JSON, written whole or not at all."""
 
 import contextlib
+import io
 import json
 import os
 import sys
@@ -54,12 +55,12 @@ def _partial_in(folder: Path) -> Iterator[Path]:
             with contextlib.suppress(OSError):  # Tidying is no reason to fail, on a disk without locks.
                 handle = os.open(folder, os.O_RDONLY)
                 stack.callback(os.close, handle)
-                # Each live writer has a share in the folder's lock, so to get all of it is to be alone.
+                # Each live writer holds a shared lock on the folder, so an exclusive lock shows that there is none.
                 with contextlib.suppress(OSError):
                     fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     for abandoned in folder.glob(f".{'[0-9a-f]' * 32}.partial"):
                         abandoned.unlink()
-                for _ in range(100):  # Not for ever: `flock FOLDER abreast ...` holds it too.
+                for _ in range(100):  # The wait is limited, since `flock FOLDER abreast ...` never lets go.
                     with contextlib.suppress(BlockingIOError):
                         fcntl.flock(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
                         break
@@ -86,9 +87,11 @@ def make_ignored(folder: Path) -> None:
 
 def read_text(path: Path, limit: int = LARGEST_FILE) -> str:
     try:
-        if path.stat().st_size > limit:
-            raise AbreastError(f"{path} is larger than the limit of {limit / 1e6:g} MB.")
-        return path.read_text(encoding="utf-8-sig")
+        with path.open("rb") as file:
+            # A pipe reports no size, so what is read is limited too.
+            if path.stat().st_size > limit or len(data := file.read(limit + 1)) > limit:
+                raise AbreastError(f"{path} is larger than the limit of {limit / 1e6:g} MB.")
+        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except OSError as error:
         raise AbreastError(f"cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
@@ -101,8 +104,8 @@ def first_problem(error: ValidationError) -> str:
     return f"{place}{': ' if place else ''}{problem['msg'].removeprefix('Value error, ')}"
 
 
-def load(kind: type[Stored], path: Path) -> Stored:
-    text = read_text(path)
+def load(kind: type[Stored], path: Path, limit: int = LARGEST_FILE) -> Stored:
+    text = read_text(path, limit)
     try:
         return kind.model_validate_json(text)
     except ValidationError as error:

@@ -71,9 +71,7 @@ def current() -> Target:
 
 def checked_report(path: Path, target: Target) -> Report:
     """The report, which a fork may have written: of a bounded size, and about the target's commit."""
-    if path.is_file() and path.stat().st_size > _LARGEST_REPORT:
-        raise AbreastError(f"{path} is larger than a comment's limit of {_LARGEST_REPORT / 1e6:g} MB.")
-    report = store.load(Report, path)
+    report = store.load(Report, path, _LARGEST_REPORT)
     if len(report.cases) > _MOST_CASES or any(len(case.params) > _MOST_PARAMS for case in report.cases):
         raise AbreastError(f"{path} is past the limit of {_MOST_CASES:,} cases or {_MOST_PARAMS} parameters.")
     measured = report.head.commit if report.head else None

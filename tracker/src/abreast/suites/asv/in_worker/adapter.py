@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import pickle
 from collections.abc import Callable
 from pathlib import Path
@@ -53,6 +54,9 @@ class AsvSubject(Subject):
             for setup in self._setups:
                 setup(*self.arguments)
         except NotImplementedError as error:
+            # asv calls teardown after a skip too, since the setup may have got far enough to need it.
+            with contextlib.suppress(Exception):
+                self.tear_down()
             raise Skip(str(error) or "setup raised NotImplementedError") from None
         if not self._attributes_read:
             self._attributes_read = True
