@@ -143,7 +143,7 @@ def test_a_change_to_the_docs_alone_is_not_measured(costed):
     costed.write({"README.md": "Words"})
     done, _ = costed.compare("--if-affected")
     assert (done.returncode, done.report.unaffected) == (0, True)
-    assert not (costed.root / ".asv/env").exists()
+    assert not (costed.root / ".asv/env/abreast/builds").exists()
     costed.write({"benchmarks/input.md": "Data"})
     assert not costed.compare("--if-affected")[0].report.unaffected
 

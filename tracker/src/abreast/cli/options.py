@@ -75,7 +75,8 @@ ResultsOption = Annotated[
 BaseArgument = Annotated[
     str | None,
     typer.Argument(
-        help="A commit or tag, or a branch for the merge-base with it. Default: the configured branch."
+        help="A commit or tag, or a branch for the merge-base with it. Default: the configured branch. "
+        "`@last` is the head of the latest comparison, with its edits."
     ),
 ]
 HeadArgument = Annotated[

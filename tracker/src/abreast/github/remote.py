@@ -13,16 +13,11 @@ from pathlib import Path
 
 from abreast import store
 from abreast.errors import AbreastError
-from abreast.project.git import GitError, Repository
+from abreast.project.git import AUTHOR, GitError, Repository
 
 _ATTEMPTS = 8
 _KINDS = (".run", ".json")
 _PULLED = ".pulled"  # Names the commit that the folder was last in step with.
-_AUTHOR = {
-    f"GIT_{who}_{key}": value
-    for who in ("AUTHOR", "COMMITTER")
-    for key, value in [("NAME", "abreast"), ("EMAIL", "abreast@example.invalid")]
-}
 
 
 def deepen(repository: Repository, branch: str) -> None:
@@ -63,7 +58,7 @@ class ResultsBranch:
             with self._index(tip, changed) as index:
                 tree = self.repository.run("write-tree", env=index)
             options = ["--no-gpg-sign", "-m", "Add benchmark results", *(["-p", tip] if tip else [])]
-            commit = self.repository.run("commit-tree", *options, tree, env=_AUTHOR)
+            commit = self.repository.run("commit-tree", *options, tree, env=AUTHOR)
             try:
                 _online(
                     self.repository, "push", "--no-verify", "origin", f"{commit}:refs/heads/{self.branch}"

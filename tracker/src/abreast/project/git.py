@@ -1,5 +1,6 @@
-"""Revisions of a git repository. Nothing here changes the user's checkout, index or branches."""
+"""Revisions of a git repository. Nothing here changes the user's checkout, index, branches or objects."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -11,7 +12,15 @@ from pathlib import Path
 
 from abreast.errors import AbreastError
 from abreast.model import Revision
+from abreast.project import objects
 
+LARGEST_UNTRACKED = 20_000_000
+"""An untracked file past this size is taken for data or output, not source."""
+AUTHOR = {
+    f"GIT_{who}_{key}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for key, value in [("NAME", "abreast"), ("EMAIL", "abreast@example.invalid")]
+}
 _UNSHALLOW = "Run `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout."
 
 
@@ -22,6 +31,8 @@ class GitError(AbreastError):
 @dataclass(frozen=True)
 class Repository:
     root: Path
+    own_objects: Path | None = None
+    """Where the objects of uncommitted edits are written. Every command reads them beside the repository's."""
 
     @classmethod
     def around(cls, folder: Path) -> "Repository":
@@ -31,10 +42,13 @@ class Repository:
 
     def run(self, *args: str, env: Mapping[str, str] = {}, stdin: str = "") -> str:
         """The output of one git command, without its last newline."""
+        defaults = {"GIT_OPTIONAL_LOCKS": "0"}  # Otherwise `git status` rewrites the index.
+        if self.own_objects and self.own_objects.is_dir():
+            defaults["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = _quoted(self.own_objects)
         try:
             done = subprocess.run(
                 ["git", "-C", str(self.root), "-c", "core.quotePath=false", *args],
-                env={**os.environ, **env},
+                env={**os.environ, **defaults, **env},
                 input=stdin,
                 capture_output=True,
                 encoding="utf-8",
@@ -44,7 +58,8 @@ class Repository:
         except FileNotFoundError:
             raise AbreastError("git was not found on the PATH. Install git, then try again.") from None
         if done.returncode:
-            raise GitError(f"`git {args[0]}` failed in {self.root}: {done.stderr.strip()}")
+            command = next(word for word in args if word[0] != "-" and "=" not in word)
+            raise GitError(f"`git {command}` failed in {self.root}: {done.stderr.strip()}")
         return done.stdout.removesuffix("\n")
 
     def attempt(self, *args: str) -> str | None:
@@ -119,22 +134,62 @@ class Repository:
         return self.attempt("merge-base", "--is-ancestor", older, newer) is not None
 
     def working_tree(self, leave_out: Sequence[Path] = ()) -> Revision:
-        """HEAD with the uncommitted edits and the untracked files that git does not ignore."""
+        """HEAD with the uncommitted edits, and the untracked files that are neither ignored nor too large."""
         head = self.revision("HEAD", "working tree")
-        inside = [path.relative_to(self.root) for path in leave_out if self.root in path.parents]
         with tempfile.TemporaryDirectory() as scratch:
-            index = Path(scratch, "index")
-            real = self.root / self.run("rev-parse", "--git-path", "index")
+            index, real = Path(scratch, "index"), self._git_path("index")
             if real.exists():
                 shutil.copy2(real, index)  # Its time stamp is how git spots edits made in the same second.
-            env = {"GIT_INDEX_FILE": str(index)}
-            excludes = [f"--exclude=/{path}" for path in inside] + ["--exclude=__pycache__"]
-            files = self.run(
-                "ls-files", "-z", "--modified", "--others", "--exclude-standard", *excludes, env=env
-            )
-            self.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", env=env, stdin=files)
-            tree = self.run("write-tree", env=env)
+            files = "".join(f"{name}\0" for name in self._untracked(leave_out) if not self._is_large(name))
+            env = {"GIT_INDEX_FILE": str(index), **self._writing_to_own_objects()}
+            files += self.run("ls-files", "-z", "--modified", env=env)
+            unsplit = [
+                "-c",
+                "core.splitIndex=false",
+            ]  # A split index keeps a part of itself in the repository.
+            update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]
+            self.run(*unsplit, *update, env=env, stdin=files)
+            tree = self.run(*unsplit, "write-tree", env=env)
         return head.model_copy(update={"tree": tree, "dirty": tree != head.tree})
+
+    def large_untracked_files(self, leave_out: Sequence[Path] = ()) -> list[str]:
+        """Those that `working_tree` leaves out."""
+        return [] if self.bare else list(filter(self._is_large, self._untracked(leave_out)))
+
+    def as_commit(self, revision: Revision) -> str:
+        """A commit with exactly this content, so that a working tree of the past can be named in a command."""
+        if not revision.dirty:
+            return revision.commit
+        date = revision.date.isoformat() if revision.date else ""
+        env = {
+            **AUTHOR,
+            "GIT_AUTHOR_DATE": date,
+            "GIT_COMMITTER_DATE": date,
+            **self._writing_to_own_objects(),
+        }
+        self.run("rev-list", "--objects", "--quiet", revision.tree)  # Fails if any of its files is gone.
+        options = ["--no-gpg-sign", "-m", "Uncommitted edits", "-p", revision.commit]
+        return self.run("commit-tree", *options, revision.tree, env=env)
+
+    def _untracked(self, leave_out: Sequence[Path]) -> list[str]:
+        inside = [path.relative_to(self.root) for path in leave_out if self.root in path.parents]
+        excludes = [f"--exclude=/{path}" for path in inside] + ["--exclude=__pycache__"]
+        return self.run("ls-files", "-z", "--others", "--exclude-standard", *excludes).split("\0")[:-1]
+
+    def _is_large(self, name: str) -> bool:
+        path = self.root / name
+        return path.is_file() and path.lstat().st_size > LARGEST_UNTRACKED
+
+    def _git_path(self, name: str) -> Path:
+        return (self.root / self.run("rev-parse", "--git-path", name)).resolve()
+
+    def _writing_to_own_objects(self) -> dict[str, str]:
+        assert self.own_objects, "only a project's repository has a place for uncommitted edits"
+        objects.make_ready(self.own_objects)
+        return {
+            "GIT_OBJECT_DIRECTORY": str(self.own_objects),
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(self._git_path("objects")),
+        }
 
     def edited_submodules(self) -> list[str]:
         if self.bare or not (self.root / ".gitmodules").exists():
@@ -162,11 +217,17 @@ class Repository:
         self.run("clone", "--quiet", "--shared", "--no-checkout", str(self.root), str(folder))
         clone = Repository(folder)
         # A shallow repository is copied, not shared, and the working tree's objects are on no branch.
-        objects = (self.root / self.run("rev-parse", "--git-path", "objects")).resolve()
-        (folder / ".git/objects/info/alternates").write_text(f"{objects}\n", encoding="utf-8")
+        sources = [self._git_path("objects"), self.own_objects]
+        alternates = "".join(f"{source}\n" for source in sources if source and source.is_dir())
+        (folder / ".git/objects/info/alternates").write_text(alternates, encoding="utf-8")
         clone.run("checkout", "--quiet", "--detach", revision.commit)
         clone.run("read-tree", "--reset", "-u", revision.tree)
         if (folder / ".gitmodules").exists():
             if origin := self.attempt("remote", "get-url", "origin"):
                 clone.run("remote", "set-url", "origin", origin)  # Submodule URLs can be relative to it.
             clone.run("submodule", "update", "--init", "--recursive")
+
+
+def _quoted(folder: Path) -> str:
+    """As an entry in one of git's lists of folders, where a bare colon would be a separator."""
+    return json.dumps(str(folder), ensure_ascii=False)

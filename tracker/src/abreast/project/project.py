@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from abreast.errors import NoProjectError
 from abreast.model import Revision
 from abreast.project.config import LARGEST_CONFIG, Config, parse_config
 from abreast.project.git import Repository
-from abreast.project.mirror import mirrored
+from abreast.project.mirror import for_url
 from abreast.project.settings import Settings
 
 _NAMES = ("asv.conf.json", "asv.conf.jsonc")
@@ -65,10 +65,12 @@ class Project:
 
     @cached_property
     def repository(self) -> Repository:
-        """The configured repository. One given by URL is mirrored, as asv does."""
-        if not _URL.match(self.config.repo):
-            return Repository.around(self.path(self.config.repo))
-        return mirrored(self.config.repo, self.cache)
+        """The configured repository."""
+        if _URL.match(self.config.repo):
+            found = for_url(self.config.repo, self.file.parent, self.cache)
+        else:
+            found = Repository.around(self.path(self.config.repo))
+        return replace(found, own_objects=self.cache / "objects")
 
     @cached_property
     def branch(self) -> str:
@@ -88,5 +90,10 @@ class Project:
         """The checkout as it stands, without asv's own output. For a mirror, which has no checkout, the branch."""
         if self.repository.bare:
             return self.repository.revision(self.branch)
+        return self.repository.working_tree(self.own_files)
+
+    @property
+    def own_files(self) -> list[Path]:
+        """What asv and abreast write, which is no part of the project."""
         outputs = (self.config.env_dir, self.config.results_dir, self.config.html_dir)
-        return self.repository.working_tree([*map(self.path, outputs), *self.outputs])
+        return [*map(self.path, outputs), *self.outputs]

@@ -3,8 +3,14 @@
 from dataclasses import dataclass
 from fnmatch import fnmatch
 
-from abreast.model import Revision
+from abreast import store
+from abreast.errors import AbreastError
+from abreast.model import Report, Revision
+from abreast.project.git import LARGEST_UNTRACKED, GitError
 from abreast.project.project import Project
+
+LAST = "@last"
+"""As the base, this names the head of the latest `abreast compare`, with the edits that it then had."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +31,15 @@ def choose(project: Project, base_name: str | None, head_name: str | None, exact
             if head_name
             else "The head is the working tree, with its uncommitted edits and untracked files."
         )
+    if not head_name and (large := repository.large_untracked_files(project.own_files)):
+        notes.append(
+            f"Untracked files over {LARGEST_UNTRACKED / 1e6:g} MB are left out of the build: "
+            f"{', '.join(large[:3])}{', ...' * (len(large) > 3)}. `git add` includes one."
+        )
     name = base_name or project.branch
-    base = repository.revision(name)
+    base = (
+        _last_measured(project) if name == LAST and not repository.find(name) else repository.revision(name)
+    )
     if exact:
         fork = repository.attempt("merge-base", base.commit, head.commit)
         if fork and fork != base.commit:
@@ -47,6 +60,18 @@ def choose(project: Project, base_name: str | None, head_name: str | None, exact
             "Both sides have the same content, so this is a noise check: any change is a false alarm."
         )
     return Choice(base, head, notes)
+
+
+def _last_measured(project: Project) -> Revision:
+    file = project.cache / "last.json"
+    head = store.load(Report, file).head if file.exists() else None
+    remedy = f"Run `abreast compare` once without {LAST}."
+    if head is None:
+        raise AbreastError(f"{LAST} names the head of the latest comparison, and there is none.\n{remedy}")
+    try:
+        return project.repository.revision(project.repository.as_commit(head), "last measured")
+    except GitError:
+        raise AbreastError(f"the cache no longer has the edits that {LAST} names.\n{remedy}") from None
 
 
 def affects_measurements(project: Project, choice: Choice) -> bool:
