@@ -5,7 +5,7 @@ import hashlib
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import TypeVar
 
 from abreast.errors import AbreastError
@@ -70,35 +70,43 @@ def is_rate(benchmark: str, unit: str) -> bool:
     return bool(re.search(r"flops|throughput|per_sec", benchmark.rpartition(".")[2], re.I))
 
 
-def select(cases: Sequence[C], patterns: Sequence[str]) -> list[C]:
+def select(cases: Sequence[C], patterns: Sequence[str], pretty_names: Mapping[str, str] = {}) -> list[C]:
     """The cases that any pattern picks, or all of them without one.
 
     A pattern is a case's exact name, or else a regex searched in that name and in asv's form of it.
+    It also picks all the cases of a benchmark whose `pretty_name` it equals or matches.
     """
     if not patterns:
         return list(cases)
     exact = {case.name for case in cases}.intersection(patterns)
-    regexes = [_compile(pattern) for pattern in patterns if pattern not in exact]
+    titles = set(pretty_names.values()).intersection(patterns)
+    literal = exact | {title for title in titles if not is_regex(title)}
+    regexes = [_compile(pattern) for pattern in patterns if pattern not in literal]
+
+    def matches(*texts: str) -> bool:
+        return any(regex.search(text) for regex in regexes for text in texts)
+
+    whole = {name for name, title in pretty_names.items() if title and (title in titles or matches(title))}
     return [
         case
         for case in cases
-        if case.name in exact or any(r.search(case.name) or r.search(_asv_name(case)) for r in regexes)
+        if case.name in exact or case.benchmark in whole or (regexes and matches(case.name, _asv_name(case)))
     ]
 
 
-def require(cases: Sequence[C], patterns: Sequence[str]) -> list[C]:
+def require(cases: Sequence[C], patterns: Sequence[str], pretty_names: Mapping[str, str] = {}) -> list[C]:
     """Like `select`, where a pattern that picks nothing is a mistake."""
     if not cases:
         raise AbreastError("nothing was measured: no benchmarks were found. Check benchmark_dir.")
     known = {case.name for case in cases}
     for pattern in patterns:
-        if pattern not in known and not select(cases, [pattern]):
+        if pattern not in known and not select(cases, [pattern], pretty_names):
             near = difflib.get_close_matches(pattern, sorted(known)[:5000], cutoff=0)
             raise AbreastError(
                 f"nothing was measured: no case matches {pattern!r}. The nearest of {len(known)}:\n  "
                 + "\n  ".join(near)
             )
-    return select(cases, patterns)
+    return select(cases, patterns, pretty_names)
 
 
 def is_regex(pattern: str) -> bool:

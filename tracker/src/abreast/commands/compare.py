@@ -72,7 +72,9 @@ def compare(project: Project, suite: Suite, request: Request, progress: Progress
             ) as sides,
         ):
             cases = (
-                request.select(sides) if request.select else case_names.require(sides.cases, request.patterns)
+                request.select(sides)
+                if request.select
+                else case_names.require(sides.cases, request.patterns, sides.pretty_names)
             )
             rules = Rules(threshold, len(cases) * request.environments)
             if request.shard:

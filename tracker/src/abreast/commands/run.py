@@ -56,7 +56,7 @@ def measure(
 ) -> RunResult:
     """`top` and `bottom` are the parameter values of a ratio's two sides, or both empty."""
     with session.sides(revision, revision) as sides:
-        cases = case_names.require(sides.cases, patterns)
+        cases = case_names.require(sides.cases, patterns, sides.pretty_names)
         found = [sides.head.find(case) for case in cases]
         targets = [target for target in found if isinstance(target, Target)]
         singles = {t.spec.case.name: Readings(t.spec.case.name, [t], _ROUNDS) for t in targets}

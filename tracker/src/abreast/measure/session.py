@@ -20,6 +20,7 @@ from abreast.measure.journal import Journal
 from abreast.measure.process_pool import ProcessPool, Shared, Side
 from abreast.measure.processes import Supervisor, Worker
 from abreast.measure.sampler import Sampler
+from abreast.measure.snapshot import Snapshot
 from abreast.model import Case, Machine, Revision
 from abreast.progress import Progress
 from abreast.project.project import Project
@@ -35,7 +36,8 @@ class Sides:
     head: Side
     base_own: Side
     """The base with its own benchmark code. That is `base` itself, unless the change edits the benchmarks."""
-    checkout: Path
+    checkouts: tuple[Path, ...]
+    """The snapshot of the checkout, and the checkout itself."""
 
     @cached_property
     def cases(self) -> list[Case]:
@@ -47,6 +49,14 @@ class Sides:
                 found[module] = Case(benchmark=module)
         return sorted(found.values(), key=lambda case: case.benchmark)
 
+    @cached_property
+    def pretty_names(self) -> dict[str, str]:
+        """By the name of the benchmark."""
+        specs = (
+            spec for side in (self.base_own, self.base, self.head) for spec in side.listing.specs.values()
+        )
+        return {spec.case.benchmark: spec.benchmark.pretty_name for spec in specs}
+
     def shorten_paths(self, text: str) -> str:
         """File names as the repository has them, without this machine's folders."""
         if "/" not in text:
@@ -55,7 +65,7 @@ class Sides:
         folders = [
             f for build in builds for f in (build.venv.packages, build.source, *build.below.package_folders)
         ]
-        for folder in (*folders, self.checkout):
+        for folder in (*folders, *self.checkouts):
             escaped = f"{folder}/".encode("ascii", "backslashreplace").decode()  # As faulthandler prints it.
             text = text.replace(f"{folder}/", "").replace(escaped, "")
         return text
@@ -69,6 +79,7 @@ class Session:
     supervisor: Supervisor
     progress: Progress
     jobs: int
+    snapshot: Snapshot
     _journals: dict[str, Journal] = field(default_factory=dict)
 
     @classmethod
@@ -88,13 +99,16 @@ class Session:
                 f"Waiting for another abreast in this checkout (process {holder.read_text('ascii')})."
             )
             lock.acquire()
+            project = replace(project)  # This forgets the working tree, which may have changed meanwhile.
         with contextlib.ExitStack() as stack:
             stack.callback(lock.release)
             holder.write_text(str(os.getpid()), encoding="ascii")
             supervisor = stack.enter_context(contextlib.closing(Supervisor(project.cache)))
             builds = BuildCache(project, suite, supervisor, progress)
             jobs = jobs or project.settings.jobs or cores.default_jobs()
-            session = cls(project, suite, builds, supervisor, progress, jobs)
+            session = cls(
+                project, suite, builds, supervisor, progress, jobs, Snapshot.take(project, suite.folder)
+            )
             try:
                 yield session
             except Exception:
@@ -122,6 +136,7 @@ class Session:
         By default, or with `blame_edits`, the base's own benchmark code is listed too. That shows whether a
         benchmark that fails on both sides was broken by the change or was broken before.
         """
+        suite = self.snapshot.folder if suite == self.suite.folder else suite
         with self._built(base, head) as (builds, pool):
             own_suite = suite if suite and not blame_edits else self.suite_of(builds[1])
             suite = suite or self.suite_of(builds[0])
@@ -141,7 +156,7 @@ class Session:
                 )
             else:
                 pool.share([], {})
-            yield Sides(pool, on_base, on_head, own, self.project.repository.root)
+            yield Sides(pool, on_base, on_head, own, (self.snapshot.root, self.project.repository.root))
 
     @contextlib.contextmanager
     def _built(self, base: Revision, head: Revision) -> Iterator[tuple[list[Build], ProcessPool]]:
@@ -176,12 +191,12 @@ class Session:
     def suite_of(self, build: Build) -> Path:
         """A revision's benchmark code.
 
-        Where the checkout has the same code, or the revision has none, the checkout's is used, because data files
+        Where the checkout has the same code, or the revision has none, its snapshot is used, because data files
         that git ignores may lie beside it.
         """
         tree = self._suite_tree(build.revision)
-        if tree is None or tree == self._suite_tree(self.project.working_tree):
-            return self.suite.folder
+        if tree is None or tree == self._suite_tree(self.snapshot.revision):
+            return self.snapshot.folder
         return build.source / str(self.project.in_repository(self.suite.folder))
 
     def machine(self, build: Build) -> Machine:

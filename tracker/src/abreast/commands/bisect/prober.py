@@ -102,7 +102,7 @@ class Prober:
 
 def _matching(sides: Sides, patterns: Sequence[str]) -> list[Case]:
     try:
-        return case_names.require(sides.cases, patterns)
+        return case_names.require(sides.cases, patterns, sides.pretty_names)
     except AbreastError as error:
         broken = [
             f"\n{name} does not import: {fault.reason}" for name, fault in sides.head.listing.broken.items()

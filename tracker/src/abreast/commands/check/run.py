@@ -57,9 +57,11 @@ def check(session: Session, patterns: Sequence[str], budget: float) -> CheckResu
 def _matching(sides: Sides, patterns: Sequence[str]) -> list[Case]:
     """A pattern that picks nothing may well be meant for a module that does not import."""
     broken = [Case(benchmark=module) for module in sides.head.listing.broken]
-    if broken and not all(case_names.select(sides.cases, [pattern]) for pattern in patterns):
+    if broken and not all(
+        case_names.select(sides.cases, [pattern], sides.pretty_names) for pattern in patterns
+    ):
         return broken
-    return case_names.require(sides.cases, patterns)
+    return case_names.require(sides.cases, patterns, sides.pretty_names)
 
 
 class _Watch(Task[Observation]):

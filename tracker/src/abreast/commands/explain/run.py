@@ -95,7 +95,7 @@ def _open_slowdowns(project: Project, sides: Sides, cases: Sequence[Comparison])
 
 
 def _only_case(sides: Sides, pattern: str) -> Case:
-    cases = case_names.require(sides.cases, [pattern])
+    cases = case_names.require(sides.cases, [pattern], sides.pretty_names)
     if len(cases) > 1:
         listed = [case.name for case in cases[:_MOST_NAMED]]
         if len(cases) > _MOST_NAMED:

@@ -18,7 +18,7 @@ def list_cases(
     """`timeout` overrides every benchmark's own."""
     if not (folder / "__init__.py").is_file():
         raise AbreastError(
-            f"{folder} is not a package of benchmarks: it has no __init__.py. Check benchmark_dir."
+            f"{folder.name}/ is not a package of benchmarks: it has no __init__.py. Check benchmark_dir."
         )
     listing = Listing()
     for module in _modules(folder, folder.name):
