@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from abreast.commands.explain.model import Explanation, Row, leading
+from abreast.commands.explain.model import Explanation, Row, leading, most_recounted
 from abreast.model import Verdict
 from abreast.render import terminal
 from abreast.summary import words
@@ -47,21 +47,22 @@ def _shortfall(found: Explanation) -> str | None:
 
 
 def tables(found: Explanation, most: int) -> list[Table]:
-    """Each has the rows that explain the change, then the few that went the other way."""
+    """Each has the rows that explain the change, a few that went the other way, then other changed counts."""
     kinds = [
         ("By line", "runs", found.lines),
         ("By function", "calls", found.functions),
         ("By torch operator", "calls", found.operators),
     ]
-    return [
-        Table(title, counted, leading(rows, found.case)[:most] + leading(rows, found.case, True)[: most // 3])
-        for title, counted, rows in kinds
-        if rows
-    ]
+    return [Table(title, counted, _shown(rows, found, most)) for title, counted, rows in kinds if rows]
+
+
+def _shown(rows: list[Row], found: Explanation, most: int) -> list[Row]:
+    ranked = leading(rows, found.case)[:most] + leading(rows, found.case, True)[: most // 3]
+    return ranked + [row for row in most_recounted(rows) if row not in ranked][: most // 2]
 
 
 def change(row: Row) -> str:
-    return words.difference(row.seconds, "seconds")
+    return words.difference(row.seconds, "seconds") if row.stands_out and row.seconds else "unclear"
 
 
 def times(row: Row) -> str:
@@ -86,7 +87,7 @@ def show(found: Explanation) -> None:
         terminal.say()
         terminal.say(table.title, "bold")
         if not table.rows:
-            terminal.say("  Nothing here changed noticeably.")
+            terminal.say("  Nothing here changed by more than its noise.")
             continue
         cells = [
             ("change", "base -> head", table.counted),

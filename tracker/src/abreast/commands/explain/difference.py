@@ -1,16 +1,24 @@
 """Turns the two sides' profiles into ranked rows and the frames of a flame graph."""
 
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from abreast.commands.explain.model import Frame, Row
+from scipy.special import stdtrit
+
+from abreast.commands.explain.model import Frame, Row, most_recounted
 from abreast.commands.explain.profiles import Profile
 from abreast.commands.explain.sources import Place, Sources
 
 _MOST_ROWS = 100
+_MOST_RECOUNTED = 25
 _THINNEST = 0.001
+# The chance that noise alone takes a row past its limit. A profile has many rows that the diff does not touch and
+# whose counts are the same, and the time is the only evidence against those, so it has to be much clearer.
+_CHANCE_IF_SUSPECT = 0.2
+_CHANCE_OTHERWISE = 0.01
 
 
 @dataclass
@@ -20,7 +28,20 @@ class _Sum:
     with_calls: bool = False
 
 
-def by_line(profiles: Sequence[Profile], sources: Sources) -> list[Row]:
+def by_line(
+    profiles: Sequence[Profile], sources: Sources, repeats: Sequence[Sequence[Profile]] = ()
+) -> list[Row]:
+    """`repeats` are separate estimates of `profiles`, which give each row its noise."""
+    return _ranked(*(_line_sums(each, sources) for each in (profiles, *repeats)))
+
+
+def by_function(
+    profiles: Sequence[Profile], sources: Sources, repeats: Sequence[Sequence[Profile]] = ()
+) -> list[Row]:
+    return _ranked(*(_function_sums(each, sources) for each in (profiles, *repeats)))
+
+
+def _line_sums(profiles: Sequence[Profile], sources: Sources) -> dict[Place, _Sum]:
     """A library's time goes to the project's line that called it.
 
     An edit that calls old code is a cause too, so the nearest edited line above also gets the time.
@@ -44,10 +65,10 @@ def by_line(profiles: Sequence[Profile], sources: Sources) -> list[Row]:
         sums[edit].seconds[0] += max(call.seconds) - max(change, 0)
         sums[edit].seconds[1] += max(call.seconds) + min(change, 0)
         sums[edit].with_calls = True
-    return _ranked(sums)
+    return sums
 
 
-def by_function(profiles: Sequence[Profile], sources: Sources) -> list[Row]:
+def _function_sums(profiles: Sequence[Profile], sources: Sources) -> dict[Place, _Sum]:
     sums: dict[Place, _Sum] = defaultdict(_Sum)
     for side, profile in enumerate(profiles):
         for [frame], cost in profile.items():
@@ -55,11 +76,11 @@ def by_function(profiles: Sequence[Profile], sources: Sources) -> list[Row]:
             sums[place].seconds[side] += cost.seconds
             if not (place.line and frame[2].startswith("<")):  # A comprehension is part of its function.
                 sums[place].runs[side] += cost.runs
-    return _ranked(sums)
+    return sums
 
 
-def _ranked(sums: dict[Place, _Sum]) -> list[Row]:
-    """The largest changes either way, from the largest rise to the largest fall."""
+def _ranked(sums: dict[Place, _Sum], *repeats: dict[Place, _Sum]) -> list[Row]:
+    """The largest changes of time or of count, from the largest rise to the largest fall."""
     rows = [
         Row(
             what=place.text or place.function,
@@ -76,8 +97,23 @@ def _ranked(sums: dict[Place, _Sum]) -> list[Row]:
         )
         for place, total in sums.items()
     ]
-    largest = sorted(rows, key=lambda row: -abs(row.seconds))[:_MOST_ROWS]
-    return sorted(largest, key=lambda row: -row.seconds)
+    rows = [
+        _with_noise(row, [repeat.get(place, _Sum()) for repeat in repeats])
+        for row, place in zip(rows, sums, strict=True)
+    ]
+    by_time = sorted(rows, key=lambda row: (not row.stands_out, -abs(row.seconds)))
+    once_each = {id(row): row for row in (*most_recounted(by_time)[:_MOST_RECOUNTED], *by_time)}
+    return sorted(list(once_each.values())[:_MOST_ROWS], key=lambda row: -row.seconds)
+
+
+def _with_noise(row: Row, repeats: Sequence[_Sum]) -> Row:
+    """The noise is the half-width of a Student's t interval over the repeats."""
+    if len(repeats) < 2:
+        return row
+    changes = [repeat.seconds[1] - repeat.seconds[0] for repeat in repeats]
+    chance = _CHANCE_IF_SUSPECT if row.touched or row.recounted else _CHANCE_OTHERWISE
+    error = statistics.stdev(changes) / math.sqrt(len(changes))
+    return row.model_copy(update={"noise": float(stdtrit(len(changes) - 1, 1 - chance / 2)) * error})
 
 
 def frames(profiles: Sequence[Profile], sources: Sources) -> list[Frame]:

@@ -22,6 +22,20 @@ class Row(Hotspot):
     """Only the base has this code, so `where` is in the base."""
     with_calls: bool = False
     """The time includes that of other rows, which this line calls."""
+    noise: float | None = None
+    """A change of up to this many seconds is within the row's own scatter. None if it was measured only once."""
+
+    @property
+    def recounted(self) -> bool:
+        """Whether it runs more or less often on the head. Counts are means, so small differences are passed over."""
+        least = max(0.5, _NEGLIGIBLE * max(self.base_count, self.head_count))
+        return abs(self.head_count - self.base_count) >= least
+
+    @property
+    def stands_out(self) -> bool:
+        if self.noise is None:
+            return self.touched or self.recounted
+        return abs(self.seconds) > self.noise
 
 
 class Frame(Record):
@@ -50,8 +64,16 @@ class Explanation(Record):
 
 
 def leading(rows: Sequence[Row], case: Comparison, against: bool = False) -> list[Row]:
-    """The rows that rose noticeably, or that fell if the case is faster, largest first. `against` swaps them."""
+    """The rows that rose beyond their noise, or that fell if the case is faster, largest first. `against` swaps them."""
     sign = -1 if (case.verdict is Verdict.FASTER) != against else 1
+    rows = [row for row in rows if row.stands_out]
     least = _NEGLIGIBLE * max((abs(row.seconds) for row in rows), default=0)
     moved = [row for row in rows if sign * row.seconds > least]
     return sorted(moved, key=lambda row: -sign * row.seconds)
+
+
+def most_recounted(rows: Sequence[Row]) -> list[Row]:
+    """The rows whose counts changed, from the largest change."""
+    return sorted(
+        (row for row in rows if row.recounted), key=lambda row: -abs(row.head_count - row.base_count)
+    )

@@ -29,7 +29,7 @@ _SHARES = {"lines": 0.6, "functions": 0.2, "operators": 0.2}
 _MOST_TURNS = 40
 _BLOCK = 0.002
 _SLOWDOWN = 30  # What tracing can do to pure Python.
-_DEAREST_EVENT = 2e-6
+_DEAREST_EVENT = 2e-6  # The most seconds that a profiler is taken to spend on one line or call.
 
 
 @dataclass
@@ -38,6 +38,22 @@ class Turns:
 
     blocks: tuple[list[Profile], list[Profile]] = field(default_factory=lambda: ([], []))
     plain: tuple[list[float], list[float]] = field(default_factory=lambda: ([], []))
+    pairs: list["Turns"] = field(default_factory=list)
+    """The same blocks, for each pair of processes."""
+
+    def add_pair(self, pair: "Turns") -> None:
+        self.pairs.append(pair)
+        for side in range(2):
+            self.blocks[side].extend(pair.blocks[side])
+            self.plain[side].extend(pair.plain[side])
+
+    def repeats(self, total: float) -> list[list[Profile]]:
+        """Separate estimates of `profiles`, whose spread is the noise: one a pair, or one a turn of a lone pair."""
+        parts = [pair for pair in self.pairs if all(pair.blocks)]
+        if len(parts) == 1:
+            turns = zip(*parts[0].blocks, *parts[0].plain, strict=False)
+            parts = [Turns(([base], [head]), ([first], [second])) for base, head, first, second in turns]
+        return [part.profiles(total) for part in parts]
 
     def profiles(self, total: float) -> list[Profile]:
         """Without the profiler's own time, and scaled to a machine on which two plain calls take `total`.
@@ -75,7 +91,7 @@ def _typical(blocks: Sequence[Profile]) -> Profile:
 
 
 class _Profiling(Task[bool]):
-    """Several pairs of processes share the budget, since each pair has its own luck."""
+    """Several pairs of processes share the budget, since a pair's memory layout can favour either side."""
 
     def __init__(
         self, targets: Sequence[Target], own: Sequence[str], budget: float, profilers: Sequence[str]
@@ -83,6 +99,7 @@ class _Profiling(Task[bool]):
         super().__init__(targets[0].spec.case.name, targets)
         self._own, self._budget, self._rounds = own, budget, 0
         self.turns = {name: Turns() for name in profilers}
+        self._latest: dict[str, Turns] = {}
         self.problem = ""
 
     @property
@@ -92,6 +109,7 @@ class _Profiling(Task[bool]):
     def attempt(self, pool: ProcessPool) -> Sequence[bool | Fault]:
         runners = [Runner(target, patience=_SLOWDOWN) for target in self.targets]
         groups = pair.groups(runners, self.launch)
+        self._latest = {name: Turns() for name in self.turns}
         for group in groups:
             with pair.warmed_up(pool, group, self.launch, pair.Plan()):
                 for name in self.turns:
@@ -102,12 +120,15 @@ class _Profiling(Task[bool]):
 
     def add(self, results: Sequence[bool | Fault]) -> None:
         self._rounds += 1
+        for name, turns in self._latest.items():
+            self.turns[name].add_pair(turns)
+        self._latest = {}
         for side, got in zip(SIDES, results, strict=True):
             if isinstance(got, Fault) and not self.problem:
                 self.problem = f"the case does not run on the {side} when profiled: {got.reason}"
 
     def _take_turns(self, runners: Mapping[int, Runner], profiler: str, seconds: float) -> None:
-        turns, deadline = self.turns[profiler], time.monotonic() + seconds
+        turns, deadline = self._latest[profiler], time.monotonic() + seconds
         number = max(
             1, min(50, round(_BLOCK / max(runner.facts.get("pace", 1) for runner in runners.values())))
         )

@@ -143,18 +143,18 @@ def _profile(
     trees = [_tree(session, target) for target in targets]
     own = [f"{folder}/" for tree in trees for folder in tree.folders]
     turns = profiles.collect(session.sampler(sides), targets, own, budget, profilers)
-    lines, functions, operators = (
-        turns.get(name, profiles.Turns()).profiles((case.base or 0) + (case.head or 0))
-        for name in ("lines", "functions", "operators")
-    )
+    total = (case.base or 0) + (case.head or 0)
+    taken = [turns.get(name, profiles.Turns()) for name in ("lines", "functions", "operators")]
+    lines, functions, operators = (each.profiles(total) for each in taken)
+    repeats = [each.repeats(total) for each in taken]
     seen = [{frame[:2] for stack in (*lines[i], *functions[i]) for frame in stack} for i in range(2)]
     sources = Sources(trees, seen)
     return Explanation(
         base=sides.base.build.revision,
         head=sides.head.build.revision,
         case=case,
-        lines=difference.by_line(lines, sources),
-        functions=difference.by_function(functions, sources),
-        operators=difference.by_function(operators, sources),
+        lines=difference.by_line(lines, sources, repeats[0]),
+        functions=difference.by_function(functions, sources, repeats[1]),
+        operators=difference.by_function(operators, sources, repeats[2]),
         frames=difference.frames(lines, sources),
     )
