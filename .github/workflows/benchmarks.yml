@@ -2,6 +2,7 @@ name: Benchmarks
 
 on:
   pull_request:
+  merge_group:
   push:
     branches: [main]
   schedule:
@@ -13,7 +14,7 @@ permissions: {}
 jobs:
   quick:
     name: Quick tier
-    if: github.event_name == 'pull_request' || github.event_name == 'push'
+    if: github.event_name == 'pull_request' || github.event_name == 'merge_group' || github.event_name == 'push'
     uses: $/.github/workflows/abreast.yml
     permissions: &ceiling # Each job in the called workflow takes only its own part.
       contents: write
@@ -35,7 +36,7 @@ jobs:
   gpu:
     name: GPU
     # Off until the repository variable GPU_RUNNER holds a self-hosted runner's label.
-    if: vars.GPU_RUNNER != '' && github.event_name != 'pull_request'
+    if: vars.GPU_RUNNER != '' && github.event_name != 'pull_request' && github.event_name != 'merge_group'
     uses: $/.github/workflows/abreast.yml
     permissions: *ceiling
     with:

@@ -17,6 +17,7 @@ class GitHub:
 
     def __init__(self):
         self.pulls, self.comments, self.faults, self.requests = {}, [], {}, []
+        self.deployments, self.deployment_status = {}, "succeed"
         self.read_only, self.longest, self.user = False, 65_535, BOT
         self.before_create = lambda: None
         self._ids = itertools.count(1)
@@ -63,6 +64,8 @@ class GitHub:
         if len(data.get("body", "")) > self.longest:
             errors = [{"field": "body", "message": "Body is too long (maximum is 65536 characters)"}]
             return 422, {"message": "Validation Failed", "errors": errors}, {}
+        if path == "/identity" or "/pages/" in path:
+            return self._pages(method, path, data)
         number = int(match[0]) if (match := re.search(r"\d+", path)) else None
         comment = next((c for c in self.comments if c["id"] == number), None)
         match method, re.sub(r"\d+", "N", path):
@@ -87,6 +90,21 @@ class GitHub:
             case "DELETE", "/repos/acme/demo/issues/comments/N" if comment:
                 self.comments.remove(comment)
                 return 204, None, {}
+        return 404, {"message": "Not Found"}, {}
+
+    def _pages(self, method, path, data):
+        """`deployments` has the artifact of each commit. As on GitHub, a second one for a commit changes nothing."""
+        if path == "/identity":
+            return 200, {"value": "proof"}, {}
+        if (
+            method == "POST"
+            and path == "/repos/acme/demo/pages/deployments"
+            and data["oidc_token"] == "proof"
+        ):
+            self.deployments.setdefault(data["pages_build_version"], data["artifact_id"])
+            return 200, {"id": data["pages_build_version"], "page_url": "https://acme.example/demo/"}, {}
+        if path.removeprefix("/repos/acme/demo/pages/deployments/") in self.deployments:
+            return 200, {"status": self.deployment_status}, {}
         return 404, {"message": "Not Found"}, {}
 
     def _page(self, items, path, query):

@@ -25,6 +25,7 @@ COMMANDS = {
     "deepen": "github",
     "pull-results": "github",
     "push-results": "github",
+    "deploy-pages": "github",
 }
 
 

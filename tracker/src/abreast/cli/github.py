@@ -1,4 +1,4 @@
-"""The commands that the workflows run: `comment`, `deepen`, `pull-results` and `push-results`."""
+"""The commands that the workflows run: `comment`, `deepen`, `pull-results`, `push-results` and `deploy-pages`."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -56,6 +56,19 @@ def push_results(folder: FolderArgument, branch: BranchOption = _BRANCH) -> None
     """Add a folder's new results to the results branch. Jobs that race all land."""
     count = _results(folder, branch).push()
     print(f"Pushed {plural(count, 'file')} to {branch}." if count else f"{branch} has these results already.")
+
+
+def deploy_pages(
+    artifact: Annotated[int, typer.Argument(metavar="ARTIFACT", help="The ID of the uploaded site.")],
+    commit: Annotated[
+        str,
+        typer.Argument(metavar="COMMIT", help="The full hash of a commit that has not been deployed yet."),
+    ],
+) -> None:
+    """Deploy what actions/upload-pages-artifact uploaded, and print the site's address."""
+    from abreast.github.pages import deploy
+
+    print(deploy(artifact, commit))
 
 
 def _results(folder: Path, branch: str) -> remote.ResultsBranch:
