@@ -89,7 +89,7 @@ def record(
 
 def _summary(run: Run) -> str:
     if run.error is not None:
-        return f"Recorded as broken, to be bridged: {run.error}"
+        return f"Recorded as broken, so the next commit is paired with an earlier one: {run.error}"
     outcomes = [case.previous for case in run.cases]
     counts = ", ".join(f"{n:,} {kind}" for kind, n in Counter(map(words.kind, outcomes)).most_common())
     if run.previous is None:

@@ -16,6 +16,7 @@ from abreast.measure.comparison import Options, PairedRun
 from abreast.measure.session import Session, Sides
 from abreast.model import Comparison, Machine, Outcome, Recorded, Revision, Run, Verdict
 from abreast.stats.verdict import Rules
+from abreast.summary import words
 
 CATCH_UP = 5
 _SHORT_CHAIN = 2
@@ -45,25 +46,69 @@ class Recorder:
         self._wanted: set[str] = set()
 
     def runs(self) -> Iterator[Run]:
-        """Each run as soon as it is stored."""
+        """Each run as soon as it is stored. At the end, this raises if the machine kept a commit from building."""
         commits = self._commits()
         line = self._repository.log(commits[-1].commit)
         places = {commit.commit: place for place, commit in enumerate(line)}
         self._wanted = self._case_names(commits, line[: places[commits[0].commit]])
         if self._request.span is None and self._request.last is None:
-            recorded = [i for i, commit in enumerate(commits) if self._recorded(commit) is not None]
+            recorded = [i for i, commit in enumerate(commits) if self._recorded(commit)]
             commits = commits[max(recorded, default=0) :]
-        named = len(commits) == 1 and self._request.span and ".." not in self._request.span
+        undecided = []
         for commit in commits:
-            known = self._recorded(commit)
-            if known is None or (
-                known is False and named
-            ):  # A broken commit is tried again when it is named.
-                run = self._measure(commit, line[: places[commit.commit]])
-                # The export goes first, since the run's file is what marks the commit as done.
-                export(run, self._request.results)
-                self._files[commit.commit[:12]].append(store.save_run(run, self._request.results))
-                yield run
+            known, ancestors = self._recorded(commit), line[: places[commit.commit]]
+            if known:
+                continue
+            self._session.progress.say(f"Recording {commit.short} {commit.subject}")
+            try:
+                self._session.builds.build(commit)
+            except BuildError as error:
+                if known is None and self._machine_is_at_fault(commit, ancestors, commits[-1]):
+                    undecided.append(error)
+                    continue
+                run = self._broken(commit, error)
+            else:
+                run = self._measure(commit, ancestors)
+            if run.error is not None and known is False:
+                self._session.progress.say(f"{commit.short} is still broken.")
+                continue
+            # The export goes first, since the run's file is what marks the commit as done.
+            export(run, self._request.results)
+            self._files[commit.commit[:12]].append(store.save_run(run, self._request.results))
+            yield run
+        if undecided:
+            raise AbreastError(
+                f"{undecided[-1]}\nEarlier commits do not build now either, so the cause may be this machine, "
+                "such as a package index that is out of reach.\n"
+                f"That leaves {words.plural(len(undecided), 'commit')} unrecorded. "
+                "Run the same command again once the cause is gone."
+            )
+
+    def _machine_is_at_fault(self, commit: Revision, ancestors: Sequence[Revision], newest: Revision) -> bool:
+        """After a failed build: whether other commits fail too, when they are built without the cache.
+
+        The last commit that was recorded is known to have built. Where there is none, the parent and the
+        newest commit stand in for it.
+        """
+        recorded = next(filter(self._recorded, reversed(ancestors)), None)
+        controls = [recorded] if recorded else [c for c in (*ancestors[-1:], newest) if c != commit]
+        return bool(controls) and not any(map(self._builds_without_cache, controls))
+
+    def _builds_without_cache(self, commit: Revision) -> bool:
+        try:
+            self._session.builds.build(commit, again=True)
+        except BuildError:
+            return False
+        return True
+
+    def _new_run(self, commit: Revision) -> Run:
+        request = self._request
+        machine = Machine(label=request.label)
+        return Run(revision=commit, started=datetime.now(UTC), threshold=request.threshold, machine=machine)
+
+    def _broken(self, commit: Revision, error: BuildError) -> Run:
+        text = str(error).replace(f"{self._session.project.file.parent}/", "")
+        return self._new_run(commit).model_copy(update={"error": text})
 
     def _commits(self) -> list[Revision]:
         span, last = self._request.span, self._request.last
@@ -87,10 +132,14 @@ class Recorder:
                 self._session.sides(commit, commit, self._session.suite.folder) as sides,
             ):
                 if not (unimportable := _import_failure(sides)):
-                    return {case.name for case in case_names.require(sides.cases, self._request.patterns)}
-        if (
-            unimportable
-        ):  # No commit can import them, so the fault is the checkout's, and none is stored as broken.
+                    return {
+                        case.name
+                        for case in case_names.require(
+                            sides.cases, self._request.patterns, sides.pretty_names
+                        )
+                    }
+        # No commit can import them, so the fault is the checkout's, and none is stored as broken.
+        if unimportable:
             raise AbreastError(
                 f"nothing was recorded: {unimportable}\nCheck the benchmarks in this checkout."
             )
@@ -120,13 +169,7 @@ class Recorder:
 
     def _measure(self, commit: Revision, ancestors: Sequence[Revision]) -> Run:
         request, progress = self._request, self._session.progress
-        progress.say(f"Recording {commit.short} {commit.subject}")
-        run = Run(
-            revision=commit,
-            started=datetime.now(UTC),
-            threshold=request.threshold,
-            machine=Machine(label=request.label),
-        )
+        run = self._new_run(commit)
         if (
             self._repository.shallow
             and self._files
@@ -146,8 +189,7 @@ class Recorder:
             if not request.patterns and (failure := _nothing_ran(cases)):
                 raise BuildError(f"no benchmark runs at {commit.short}: {failure.reason}")
         except BuildError as error:
-            text = str(error).replace(f"{self._session.project.file.parent}/", "")
-            return run.model_copy(update={"error": text})
+            return self._broken(commit, error)
         anchor, against_anchor = self._anchor(commit, ancestors), {}
         if anchor and previous and anchor.commit != previous.commit:
             anchor, second = self._first_that_builds(iter([anchor]), commit)
@@ -196,7 +238,7 @@ class Recorder:
         with self._session.sides(base, head, self._session.suite.folder) as sides:
             if failure := _import_failure(sides):
                 raise BuildError(failure)
-            cases = case_names.select(sides.cases, self._request.patterns)
+            cases = case_names.select(sides.cases, self._request.patterns, sides.pretty_names)
             paired = PairedRun(
                 self._session, sides, cases, Rules(self._request.threshold, max(1, len(cases))), options
             )
