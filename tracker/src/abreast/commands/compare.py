@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from packaging.utils import canonicalize_name
-
 from abreast import case_names
 from abreast.commands import shards
 from abreast.errors import INTERRUPTED, AbreastError, crash_message
@@ -79,7 +77,7 @@ def compare(project: Project, suite: Suite, request: Request, progress: Progress
             rules = Rules(threshold, len(cases) * request.environments)
             if request.shard:
                 cases, found["shard"] = shards.split(cases, *request.shard)
-            notes += _environment_notes(sides, project)
+            notes += _environment_notes(sides)
             found["machines"] = [session.machine(sides.head.build)]
             run = PairedRun(session, sides, cases, rules, Options(keep_output=request.keep_output))
             run.run(budget)
@@ -109,14 +107,14 @@ def _with_acceptances(report: Report, project: Project) -> Report:
         return report.model_copy(update={"error": report.error or str(error)})
 
 
-def _environment_notes(sides: Sides, project: Project) -> list[str]:
+def _environment_notes(sides: Sides) -> list[str]:
     base, head = sides.base.build, sides.head.build
     notes = list(dict.fromkeys([*head.environment.notes, *base.environment.notes]))
     before, after = ({"python": build.below.version, **build.libraries} for build in (base, head))
     changed = [
         f"{name} {before.get(name, 'none')} -> {after.get(name, 'none')}"
         for name in sorted(before.keys() | after.keys())
-        if before.get(name) != after.get(name) and name != canonicalize_name(project.config.project)
+        if before.get(name) != after.get(name) and name != head.distribution
     ]
     if changed:
         notes.append(f"The sides have different packages: {', '.join(changed)}.")

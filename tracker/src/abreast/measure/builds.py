@@ -3,15 +3,13 @@
 import inspect
 import json
 import os
-import re
 import shlex
 import shutil
 import subprocess
-import zipfile
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib import metadata
 from pathlib import Path
 from typing import NoReturn
 
@@ -19,6 +17,7 @@ from packaging.utils import canonicalize_name
 
 from abreast import case_names
 from abreast.errors import AbreastError, BuildError
+from abreast.measure import cache_size, env_dir, wheels
 from abreast.measure.processes import Supervisor, tail
 from abreast.measure.venvs import LINK, Interpreter, Seal, Venv, clean_environ, versions
 from abreast.model import Revision
@@ -26,7 +25,6 @@ from abreast.progress import Progress
 from abreast.project.project import Project
 from abreast.suites.interfaces import Builder, Environment
 
-_KEPT_BUILDS = 16
 _WHEEL = "python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"
 _INSTALL = "in-dir={env_dir} python -m pip install --no-deps --ignore-installed {wheel_file}"
 
@@ -67,6 +65,23 @@ class Build:
             found.update(listing.read_text(encoding="utf-8").split())
         return found
 
+    @property
+    def wheel(self) -> Path | None:
+        """The project's own, if the build made one."""
+        return wheels.own_wheel(
+            self.folder / "wheels", Path(self.fields["build_dir"]), self.fields["project"]
+        )
+
+    @property
+    def distribution(self) -> str:
+        """The project's name among the installed packages."""
+        wheel = self.wheel
+        if wheel:
+            return wheels.name_of(wheel)
+        return wheels.declared_name(Path(self.fields["build_dir"])) or canonicalize_name(
+            self.fields["project"]
+        )
+
     @cached_property
     def libraries(self) -> dict[str, str]:
         return {**self.below.libraries, **versions([str(self.venv.packages)])}
@@ -92,9 +107,14 @@ class BuildCache:
             progress,
         )
         self._interpreters: dict[Path, Interpreter] = {}
+        # The folders of the latest builds, which a comparison may still be using.
+        self._recent: deque[set[Path]] = deque(maxlen=4)
 
-    def build(self, revision: Revision, other: Revision | None = None) -> Build:
-        """`other` is the revision that it is compared with, whose change may alter how each is built."""
+    def build(self, revision: Revision, other: Revision | None = None, again: bool = False) -> Build:
+        """`other` is the revision that it is compared with, whose change may alter how each is built.
+
+        With `again`, a build that is in the cache is made anew.
+        """
         recipe = self._builder.recipe(revision, other or revision)
         environment, shared = recipe.environment, self._interpreter(recipe.environment)
         steps = [recipe.build_commands, recipe.install_commands, recipe.subfolder or None]
@@ -118,30 +138,42 @@ class BuildCache:
             "build_cache_dir": str(folder / "wheels"),
         }
         build = Build(revision, folder, environment, shared, fields, self._builder.variables(fields))
-        fresh = not Seal(folder).verify()
+        fresh = again or not Seal(folder).verify()
+        self._recent.append(in_use := {folder, *environment.python.parents})
         if fresh:
             self._progress.step(f"Building {revision.short}")
-            self._prune()
+            cache_size.prune(self._project.cache, set().union(*self._recent))
+            linked = self._set_up(build, env_dir.is_needed(recipe.build_commands, recipe.install_commands))
             self._compile(build, recipe.build_commands)
         if recipe.install_commands is None and environment.managed:
             build = replace(build, below=self._dependencies(build))
+            in_use.update(build.below.python.parents)
         if fresh:
             self._install(build, recipe.install_commands)
+            env_dir.check_unchanged(linked, environment.python.parents[1])
+            Seal(folder).write()
         os.utime(folder)
         return build
 
     def _interpreter(self, environment: Environment) -> Interpreter:
-        shared = self._interpreters.setdefault(environment.python, Interpreter(environment.python))
+        interpreter = Interpreter(environment.python, environment.run_vars)
+        shared = self._interpreters.setdefault(environment.python, interpreter)
         if environment.runner not in shared.libraries:
             runner = environment.runner.replace("-", "_")
             raise AbreastError(f"{shared.python} lacks {runner}. Install it there with pip.")
         return shared
 
-    def _compile(self, build: Build, commands: str | Sequence[str] | None) -> None:
+    def _set_up(self, build: Build, link_environment: bool) -> dict[Path, int]:
+        """Check out the source and make an empty environment. Returns what `env_dir.link` does."""
         shutil.rmtree(build.folder, ignore_errors=True)
         (build.folder / "wheels").mkdir(parents=True)
         self._project.repository.check_out(build.revision, build.source)
         build.venv.create(build.below)
+        if link_environment and build.environment.managed:
+            return env_dir.link(build.environment.python.parents[1], build.venv.folder)
+        return {}
+
+    def _compile(self, build: Build, commands: str | Sequence[str] | None) -> None:
         if commands is not None:
             self._run(build, commands)
             return
@@ -152,8 +184,7 @@ class BuildCache:
 
     def _install(self, build: Build, commands: str | Sequence[str] | None) -> None:
         self._run(build, _INSTALL if commands is None else commands)
-        wheel = self._wheel(build)
-        own = canonicalize_name(wheel.name.partition("-")[0] if wheel else self._project.config.project)
+        own = build.distribution
         if commands and own in build.below.libraries and own not in versions([str(build.venv.packages)]):
             # pip did nothing, because `asv run` has left this same version in the environment below.
             self._run(build, commands, {"PIP_IGNORE_INSTALLED": "1", "PIP_NO_DEPS": "1"})
@@ -163,15 +194,10 @@ class BuildCache:
                 f"building {build.revision.short} installed nothing, so both sides would import the same code.\n"
                 "Give asv.conf.json an install_command that installs the project, or remove that key."
             )
-        Seal(build.folder).write()
 
     def _dependencies(self, build: Build) -> Interpreter:
         """The project's dependencies. Revisions with the same requirements share them, to get the same versions."""
-        wheel = zipfile.Path(self._wheel(build) or self._fail(build, "its build made no single wheel"))
-        info = next(path for path in wheel.iterdir() if path.name.endswith(".dist-info"))
-        wanted = sorted(
-            r for r in metadata.PathDistribution(info).requires or [] if not re.search(r"\bextra\s*==", r)
-        )
+        wanted = wheels.requirements(self._wheel(build))
         if not wanted:
             return build.below
         venv = Venv(
@@ -183,23 +209,23 @@ class BuildCache:
             command = shlex.join([str(venv.python), "-m", "pip", "install", *wanted])
             self._run(build, "in-dir={env_dir} " + command.replace("{", "{{").replace("}", "}}"))
             Seal(venv.folder).write()
+        os.utime(venv.folder)
         return Interpreter(venv.python)
 
-    def _wheel(self, build: Build) -> Path | None:
-        """The project's wheel. `pip wheel` without `--no-deps` leaves those of its dependencies beside it."""
-        wheels = list((build.folder / "wheels").glob("*.whl"))
-        if len(wheels) > 1:
-            own = canonicalize_name(self._project.config.project)
-            wheels = [wheel for wheel in wheels if canonicalize_name(wheel.name.partition("-")[0]) == own]
-        return wheels[0] if len(wheels) == 1 else None
+    def _wheel(self, build: Build) -> Path:
+        made = ", ".join(sorted(path.name for path in build.folder.glob("wheels/*.whl")))
+        why = (
+            f"it is not clear which of these wheels is the project's: {made}. Add --no-deps to build_command"
+            if made
+            else "build_command put no wheel in {build_cache_dir}"
+        )
+        return build.wheel or self._fail(build, why)
 
     def _run(self, build: Build, commands: str | Sequence[str], extra: Mapping[str, str] = {}) -> None:
         for text in [commands] if isinstance(commands, str) else commands:
             fields = dict(build.fields)
             if "{wheel_file}" in text:
-                fields["wheel_file"] = str(
-                    self._wheel(build) or self._fail(build, "its build made no single wheel")
-                )
+                fields["wheel_file"] = str(self._wheel(build))
             command = self._builder.parse_command(text, fields)
             environ = (
                 clean_environ()
@@ -231,9 +257,9 @@ class BuildCache:
         log = build.folder / "build.log"
         end = "\n".join(f"  {line}" for line in tail(log).splitlines()[-20:])
         self._supervisor.check_disks(end)
-        raise BuildError(f"{build.revision.short} does not build: {why}.\n{end}\nThe whole log is in {log}")
-
-    def _prune(self) -> None:
-        folders = sorted(self._project.cache.glob("builds/*"), key=lambda folder: -folder.stat().st_mtime)
-        for folder in folders[_KEPT_BUILDS:]:
-            shutil.rmtree(folder, ignore_errors=True)
+        remedy = ""
+        if "requires a different Python" in end:
+            remedy = "\nName a Python that the project supports, with --python."
+        raise BuildError(
+            f"{build.revision.short} does not build: {why}.\n{end}\nThe whole log is in {log}{remedy}"
+        )
