@@ -8,8 +8,11 @@ from types import SimpleNamespace
 import pytest
 
 from abreast.commands.explain import difference
+from abreast.commands.explain.model import Explanation
 from abreast.commands.explain.profiles import Cost, Turns
 from abreast.commands.explain.sources import Sources, Tree
+from abreast.model import Comparison, Revision
+from abreast.render import explanation
 from abreast.worker import line_clock, profiling, running
 
 
@@ -117,3 +120,25 @@ def test_two_casts_read_off_the_operators(monkeypatch):
     monkeypatch.setattr(running, "subject", subject, raising=False)
     counts = {key[0][2]: count for key, _, count in profiling.operators(3)}
     assert counts["aten::to"] == counts["aten::to > aten::copy_"] == 2
+
+
+def test_only_what_stands_out_from_its_noise_is_ranked_and_changed_counts_are_shown():
+    def pair(noisy):
+        names = [(("~", 0, name),) for name in ("noisy", "steady", "property")]
+        costs = [(10e-3, 1), (1e-3, 1), (0, 1265)], [(noisy, 1), (0.4e-3, 1), (0, 0)]
+        blocks = [[{name: Cost(*cost) for name, cost in zip(names, side, strict=True)}] for side in costs]
+        return Turns(tuple(blocks), ([11e-3], [noisy + 0.4e-3]))
+
+    turns = Turns()
+    for noisy in (8e-3, 10.5e-3, 8.6e-3):
+        turns.add_pair(pair(noisy))
+    sources = Sources([Tree({}, [])] * 2, [set(), set()])
+    rows = difference.by_function(turns.profiles(20e-3), sources, turns.repeats(20e-3))
+    assert max(rows, key=lambda row: abs(row.seconds)).what == "noisy"
+    revision, case = Revision(commit="a" * 40), Comparison(benchmark="b", verdict="faster")
+    [table] = explanation.tables(Explanation(base=revision, head=revision, case=case, functions=rows), 8)
+    assert [(row.what, explanation.counts(row)) for row in table.rows] == [
+        ("steady", "1"),
+        ("property", "1,265 -> 0"),
+    ]
+    assert explanation.change(table.rows[1]) == "unclear"

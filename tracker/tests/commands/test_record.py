@@ -2,7 +2,7 @@ import json
 import signal
 
 import pytest
-from sandbox import Sandbox, eventually
+from sandbox import QUICK_BUILD, Sandbox, eventually
 
 from abreast import store
 from abreast.model import Run
@@ -112,3 +112,26 @@ def test_a_shallow_clone_does_not_break_the_chain(costed, tmp_path):
         "record", "--python", "same", "--results", costed.root / ".asv/results"
     )
     assert (done.returncode, "--unshallow" in done.stderr, len(runs(costed))) == (2, True, 1)
+
+
+def test_an_outage_stores_nothing_and_a_broken_commit_is_tried_again(tmp_path):
+    """A file stands for the package index. At first every build needs it, and then only the newest one does."""
+    offline = tmp_path / "offline"
+    check = f"python -c \"import demo, os; assert open('{offline}').read() not in ('all', str(demo.COST))\""
+    box = Sandbox(tmp_path / "project", build_command=[check, *QUICK_BUILD["build_command"]])
+    offline.write_text("")
+    box.commit({"demo.py": "COST = 10", "benchmarks/b.py": "import demo\ndef track_cost(): return demo.COST"})
+    record(box)
+    slower = box.commit({"demo.py": "COST = 20"})
+    offline.write_text("all")
+    done = box.abreast("record", "--python", "same")
+    assert (done.returncode, "may be this machine" in done.stderr, len(runs(box))) == (2, True, 1)
+
+    offline.write_text("20")
+    record(box)
+    assert [run.error is None for run in runs(box)] == [True, False]
+    offline.write_text("")
+    record(box)
+    box.abreast("history", "--json", ".asv/events.json")
+    events = json.loads((box.root / ".asv/events.json").read_text())["events"]
+    assert [(event["kind"], event["commit"]) for event in events] == [("regression", slower)]
