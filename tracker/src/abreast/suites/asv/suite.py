@@ -44,6 +44,7 @@ class AsvSuite:
         self._project, self._python, self._progress = project, python, progress
         self._specs, self._timeout = specs, timeout
         self._environments: dict[str, Environment] = {}
+        self._checkout_files: dict[str, EnvironmentFiles] = {}
         self.folder = project.path(project.config.benchmark_dir)
 
     def recipe(self, revision: Revision, other: Revision) -> Recipe:
@@ -84,7 +85,9 @@ class AsvSuite:
     def _files_at(self, revision: Revision, other: Revision) -> EnvironmentFiles:
         """The checkout's files. Where the change edits them, each side keeps its own."""
         raw = self._config_at(revision, other)
-        checkout = EnvironmentFiles.read(self._project, raw)
+        # The first reading counts, so a `git checkout` between two builds cannot give them different environments.
+        key = json.dumps([raw.get(key) for key in _ENVIRONMENT_KEYS])
+        checkout = self._checkout_files.setdefault(key, EnvironmentFiles.read(self._project, raw))
         if revision.tree == other.tree:
             return checkout
         own = EnvironmentFiles.read(self._project, raw, revision)
