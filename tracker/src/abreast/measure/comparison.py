@@ -180,7 +180,8 @@ class PairedRun:
         return {task.case.benchmark: task.state.benchmark for task in self.tasks}
 
     def run(self, budget: float | None) -> None:
-        builds = [side.build.folder.name for side in (self._sides.base, self._sides.head)]
+        sides = (self._sides.base, self._sides.head)
+        builds = [f"{side.build.folder.name} {side.build.environment.run_vars}" for side in sides]
         suite = [f"{task.name} {task.state.benchmark.version}" for task in self.tasks]
         key = case_names.digest([*builds, self._session.project.working_tree.tree, repr(self._rules), *suite])
         journal = self._session.journal(key) if self._options.resume else None
