@@ -7,7 +7,6 @@ import importlib
 import os
 import site
 import sys
-import time
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
@@ -18,6 +17,7 @@ from . import layout, usage
 from .server import ForeignImportError
 from .subject import Adapter
 
+_EXITING = 0x4  # The kernel's PF_EXITING.
 _own: dict[str, Any] = {}
 _environ: dict[str, str] = {}
 loaded = False
@@ -125,11 +125,17 @@ def _can_fork() -> bool:
     if not child:
         os._exit(0)
     os.waitpid(child, 0)
-    for _ in range(10):  # The system goes on listing a thread for a moment after it has been joined.
-        if usage.thread_count() == 1:
-            return True
-        time.sleep(0.002)
-    return False
+    tasks = list(Path("/proc/self/task").glob("*"))
+    return sum(map(_is_running, tasks)) == 1 if tasks else usage.thread_count() == 1
+
+
+def _is_running(task: Path) -> bool:
+    """Linux goes on listing a thread for a moment after it has been joined, with a flag that it is exiting."""
+    try:
+        flags = int((task / "stat").read_bytes().rpartition(b")")[2].split()[6])
+    except (OSError, IndexError):
+        return False
+    return not flags & _EXITING
 
 
 def watch_environ() -> None:
