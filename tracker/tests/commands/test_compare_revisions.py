@@ -66,7 +66,8 @@ def test_a_deleted_file_and_a_new_one_are_in_the_working_tree(costed):
     (costed.root / "demo.py").unlink()
     costed.write({"demo/__init__.py": "", ".asv/env/junk": ""})
     choice = choose(costed)
-    assert costed.git("diff", "--name-only", choice.base.tree, choice.head.tree).split() == [
+    repository = Project.load(costed.root / "asv.conf.json").repository
+    assert repository.changed_files(choice.base, choice.head) == [
         "demo.py",
         "demo/__init__.py",
     ]

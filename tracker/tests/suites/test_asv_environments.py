@@ -108,6 +108,15 @@ def test_pythons_that_cannot_be_used_are_passed_over_and_named(tmp_path, monkeyp
     ):
         environment_of(box)
 
+    # With no `pythons`, the project's own requirement counts.
+    script(tmp_path / "shims/python3.9", "#!/bin/sh\nexit 127")
+    script(tmp_path / "shims/python3.10", "#!/bin/sh\n")
+    del box.config["pythons"]
+    box.write(
+        {"asv.conf.json": json.dumps(box.config), "pyproject.toml": "project.requires-python = '<3.11'"}
+    )
+    assert environment_of(box).name == "virtualenv-py3.10"
+
 
 @pytest.mark.parametrize(
     ("tool", "remedy"),

@@ -258,7 +258,7 @@ class BuildCache:
         end = "\n".join(f"  {line}" for line in tail(log).splitlines()[-20:])
         self._supervisor.check_disks(end)
         remedy = ""
-        if "requires a different Python" in end:
+        if "requires a different Python" in end or "requires Python version" in end:
             remedy = "\nName a Python that the project supports, with --python."
         raise BuildError(
             f"{build.revision.short} does not build: {why}.\n{end}\nThe whole log is in {log}{remedy}"

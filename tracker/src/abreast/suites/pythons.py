@@ -3,6 +3,8 @@
 import re
 
 OLDEST = (3, 9)
+NEWEST = (3, 14)
+"""The newest that the worker is tested on. A later one is not refused."""
 
 
 def why_unsupported(version: str) -> str | None:

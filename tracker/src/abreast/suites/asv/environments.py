@@ -8,7 +8,6 @@ import math
 import os
 import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import metadata
@@ -23,9 +22,9 @@ from abreast import store
 from abreast.errors import AbreastError
 from abreast.project.project import Project
 from abreast.suites.asv.environment_files import EnvironmentFiles
+from abreast.suites.asv.environment_pythons import THIS_PYTHON, follow_project, why_unusable
 from abreast.suites.asv.environment_tools import CONDA_TYPES, choose_tool
 from abreast.suites.interfaces import Environment
-from abreast.suites.pythons import why_unsupported
 
 _MOST_ENVIRONMENTS = 10_000
 _MOST_NAMED = 8
@@ -38,20 +37,24 @@ _USE_SAME = "`--python same` measures over this interpreter's packages."
 def prepare(
     project: Project,
     raw: Mapping[str, Any],
-    files: EnvironmentFiles,
     python: str | None,
     specs: Sequence[str] = (),
+    files: EnvironmentFiles | None = None,
 ) -> Environment:
-    """The environment that `python` picks from the config `raw`, created from `files` if need be."""
+    """The environment that `python` picks from the config `raw`, created if need be. `files` defaults to the checkout's."""
+    files = files or EnvironmentFiles.read(project, raw)
     with _asv(project):
         conf = _config(project, raw)
         if python == "same" or (python is None and conf.environment_type == "existing"):
             return _existing(conf, sys.executable)
         if python and os.sep in python:
             return _existing(conf, python)
+        notes = []
         if python and re.fullmatch(r"(pypy)?[\d.]+", python):
             conf.pythons, conf.include, python = [python], [], None
-        found, notes = _matrix(conf, specs)
+        elif "pythons" not in raw and not specs and f"-py{THIS_PYTHON}" not in (python or ""):
+            notes = follow_project(project, conf)
+        found, passed_over = _matrix(conf, specs)
         chosen = found[_place_of(python, found, project, raw, specs)]
         others = tuple(env.name for env in found if env is not chosen and python is None)
         if files.revision is None and _is_current(chosen, files):
@@ -69,7 +72,7 @@ def prepare(
             chosen.env_vars | isolation,
             _RUNNER,
             others,
-            tuple(notes),
+            (*notes, *passed_over),
         )
 
 
@@ -91,35 +94,17 @@ def _matrix(conf: Any, specs: Sequence[str]) -> tuple[list[Any], list[str]]:
     found = list(environment.get_environments(conf, specs, verbose=False))
     problems = {}
     for version in dict.fromkeys([*([] if specs else conf.pythons), *(env.python for env in found)]):
-        problems[version] = _problem(version, [env for env in found if env.python == version], conf)
+        problems[version] = why_unusable(version, [env for env in found if env.python == version], conf)
     usable = [env for env in found if not problems[env.python]]
     if not usable:
         reasons = "".join(f"\n  Python {version}: {why}." for version, why in problems.items())
         raise AbreastError(
             f"no asv environment can be made here:{reasons or ' the config and options describe none.'}\n"
-            f"Install one of the config's Pythons, or name another, as in `--python "
-            f"{sys.version_info[0]}.{sys.version_info[1]}`. {_USE_SAME}"
+            f"Install one of the config's Pythons, or name another, as in `--python {THIS_PYTHON}`. {_USE_SAME}"
         )
     used = usable[0].python
     earlier = list(problems)[: list(problems).index(used)]
     return usable, notes + [f"Python {used} is used in place of {v}: {problems[v]}." for v in earlier]
-
-
-def _problem(version: str, environments: Sequence[Any], conf: Any) -> str | None:
-    """Why this Python's environments cannot be used."""
-    if why := why_unsupported(version):
-        return why
-    if not environments:
-        missing = conf.environment_type == "virtualenv" and not shutil.which(f"python{version}")
-        return f"python{version} is not on the PATH" if missing else "the config excludes it"
-    # Tools such as pyenv put a shim on the PATH for each version, which fails unless that version is active.
-    executable = getattr(environments[0], "_executable", None)
-    if executable and not Path(environments[0]._path).exists():
-        done = subprocess.run([executable, "-c", ""], capture_output=True, check=False)
-        if done.returncode:
-            said = done.stderr.decode(errors="replace").strip().partition("\n")[0][:200]
-            return f"python{version} is on the PATH but does not start" + (f" ({said})" if said else "")
-    return None
 
 
 def _place_of(

@@ -53,7 +53,7 @@ class AsvSuite:
         key = json.dumps([files.digest, *(raw.get(key) for key in _ENVIRONMENT_KEYS)])
         if key not in self._environments:
             self._progress.step("Preparing the environment")
-            made = environments.prepare(self._project, raw, files, self._python, self._specs)
+            made = environments.prepare(self._project, raw, self._python, self._specs, files)
             for note in made.notes:
                 if not any(note in earlier.notes for earlier in self._environments.values()):
                     self._progress.say(note)
