@@ -1,13 +1,17 @@
 """Builds that bring more than the project: wheels of dependencies, their own numpy, libraries with threads."""
 
 import os
+import subprocess
+import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 from sandbox import Sandbox
 
 from abreast.errors import AbreastError
 from abreast.measure import env_dir, wheels
+from abreast.measure.venvs import Interpreter, Venv, clean_environ
 
 
 def wheel(folder, name, *requires):
@@ -93,3 +97,17 @@ def test_a_build_may_bring_its_own_numpy(compared):
 
 def test_subclasses_get_their_own_value_from_an_inherited_setup_cache(compared):
     assert [compared[0][f"b.{name}.track_size"] for name in ("Small", "Large")] == [(1, 1), (3, 3)]
+
+
+def test_an_isolated_build_does_not_see_the_environment_below(tmp_path):
+    """Otherwise an old setuptools there would take the place of the one that the project requires."""
+    venv = Venv(tmp_path / "env")
+    venv.create(Interpreter(Path(sys.executable)))
+    backend = "import importlib.util as u; raise SystemExit(f'sees json5: {bool(u.find_spec(\"json5\"))}')"
+    (tmp_path / "backend.py").write_text(backend)
+    (tmp_path / "pyproject.toml").write_text(
+        "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']"
+    )
+    command = [venv.python, "-m", "pip", "wheel", "--no-index", tmp_path]
+    done = subprocess.run(command, cwd=tmp_path, env=clean_environ(), capture_output=True, text=True)
+    assert "sees json5: False" in done.stderr

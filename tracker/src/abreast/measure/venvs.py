@@ -114,7 +114,10 @@ class Venv:
             script.chmod(0o755)
 
     def rest_on(self, below: Interpreter) -> None:
-        lines = (f"import site; site.addsitedir({folder!a})\n" for folder in below.package_folders)
+        # To isolate a build, pip reads the .pth files again with empty `known_paths`, and removes what they then
+        # add. Unless that set is passed on, these folders would stay, and hide the build's own requirements.
+        call = "import site; site.addsitedir({!a}, locals().get('known_paths'))\n"
+        lines = map(call.format, below.package_folders)
         (self.packages / LINK).write_text("".join(lines), encoding="ascii")
 
 
