@@ -108,6 +108,14 @@ def test_the_next_edit_is_compared_with_the_last_one_measured(costed):
     assert repository.read(repository.revision(done.report.base.commit), "demo.py") == "COST = 20"
 
 
+def test_a_commit_from_before_the_benchmarks_runs_the_checkouts(tmp_path):
+    box = Sandbox(tmp_path)
+    (box.root / "benchmarks/__init__.py").unlink()
+    box.commit({"demo.py": "COST = 10", "benchmarks/README.md": "To come"})
+    box.write({"benchmarks/__init__.py": "", "benchmarks/b.py": "def track_it(): return 4"})
+    assert box.compare("HEAD", "HEAD")[1]["b.track_it"].head == 4
+
+
 def test_a_pretty_name_picks_its_benchmark_and_hides_no_other_match():
     cases = [Case(benchmark=name) for name in ("time_a", "time_sort", "time_c")]
     assert case_names.require(cases, ["sort"], {"time_a": "sort", "time_c": ""}) == cases[:2]

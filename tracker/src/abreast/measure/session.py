@@ -197,7 +197,8 @@ class Session:
         tree = self._suite_tree(build.revision)
         if tree is None or tree == self._suite_tree(self.snapshot.revision):
             return self.snapshot.folder
-        return build.source / str(self.project.in_repository(self.suite.folder))
+        own = build.source / str(self.project.in_repository(self.suite.folder))
+        return own if any(own.rglob("*.py")) else self.snapshot.folder
 
     def machine(self, build: Build) -> Machine:
         cpu, count, system = self.suite.hardware()
