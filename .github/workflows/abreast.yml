@@ -270,8 +270,12 @@ jobs:
       - *get-branch
       - *deepen
       - *pull
+      - id: pages
+        uses: actions/configure-pages@v6
       - name: Build the site
         working-directory: project/${{ inputs.directory }}
+        env:
+          ABREAST_SITE_URL: ${{ steps.pages.outputs.base_url }}
         run: abreast publish --results "$RUNNER_TEMP/results" --output "$RUNNER_TEMP/site"
       - id: upload
         uses: actions/upload-pages-artifact@v5

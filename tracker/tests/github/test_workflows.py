@@ -56,6 +56,7 @@ class Actions:
         context |= {f"inputs.{key}": value for key, value in self.inputs.items()}
         queue = (event or {}).get("merge_group", {})
         context |= {f"github.event.merge_group.{key}": queue.get(key, "") for key in ("base_ref", "base_sha")}
+        context["steps.pages.outputs.base_url"] = "https://acme.example/demo"
         context["steps.upload.outputs.artifact_id"] = self.jobs
         (outputs := self.temp / "outputs").touch()
         env = {
@@ -207,6 +208,7 @@ def test_history_starts_catches_up_after_a_cancelled_job_and_is_published(action
     recorded = [file.name[:12] for file in actions.temp.glob("results/abreast/*.run")]
     assert sorted(recorded) == sorted(commit[:12] for commit in commits)
     assert (actions.temp / "site/index.html").is_file()
+    assert "https://acme.example/demo/" in (actions.temp / "site/feed.xml").read_text()
     # Named after the results, so that a later run on the same commit of the code reaches the site too.
     results = actions.box.git("ls-remote", actions.origin, "benchmark-results").split()[0]
     assert actions.github.deployments == {results: actions.jobs}
