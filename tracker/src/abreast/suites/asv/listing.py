@@ -16,6 +16,8 @@ def list_cases(
     folder: Path, ask: Callable[..., Any], default_timeout: float, timeout: float | None
 ) -> Listing:
     """`timeout` overrides every benchmark's own."""
+    if not folder.is_dir():
+        raise AbreastError(f"{folder} does not exist. Check benchmark_dir, which is relative to the config.")
     if not (folder / "__init__.py").is_file():
         raise AbreastError(
             f"{folder.name}/ is not a package of benchmarks: it has no __init__.py. Check benchmark_dir."
