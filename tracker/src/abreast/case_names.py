@@ -47,7 +47,7 @@ def stable_values(reprs: Iterable[str]) -> list[str]:
 def full_values(reprs: Sequence[str]) -> dict[str, str]:
     """The whole text of each value that `stable_values` cuts short, so that a page can show the part that differs."""
     pairs = zip(stable_values(reprs), reprs, strict=True)
-    return {value: _ADDRESS.sub("", text)[:_LONGEST_KEPT] for value, text in pairs if value[-11:-8] == "..."}
+    return {value: _ADDRESS.sub("", text)[:_LONGEST_KEPT] for value, text in pairs if len(text) > _LONGEST}
 
 
 def count_cases(benchmark: str, params: Sequence[Sized], before: int) -> int:

@@ -41,11 +41,11 @@ def name_parameters(files: list[ResultFile], case_columns: CaseColumns) -> tuple
             if not fits or list(keys) == list(grid) or list(keys) != positional_names(len(keys)):
                 continue
             cases = [case_columns.cases[column].params for column in columns]
-            names = _match({key: [case[key] for case in cases] for key in keys}, grid)
+            names = _match({key: [old[key] for old in cases] for key in keys}, grid)
             added = {key: values[0] for key, values in grid.items() if key not in names}
             assumed |= dict.fromkeys(f"{key}={plain(value)}" for key, value in added.items())
-            for column, case in zip(columns, cases, strict=True):
-                params = {key: added[key] if key in added else case[names[key]] for key in grid}
+            for column, old in zip(columns, cases, strict=True):
+                params = {key: added[key] if key in added else old[names[key]] for key in grid}
                 moved_to[column] = case_columns.column(name, params)
     note = f"Results from before a parameter was added are shown under its first value: {', '.join(assumed)}."
     return [replace(file, columns=moved_to[file.columns]) for file in files], [note] if assumed else []

@@ -12,8 +12,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from abreast.history.model import CaseChange, Floats, Line, Series
+from abreast.history.model import CaseChange, Line, Series
 from abreast.model import plain
 from abreast.render import event_words
 from abreast.render.site import links
@@ -81,14 +82,14 @@ def line_files(
         yield f"{folder}/block{start // _COMMITS_IN_A_FILE}", _packed(block, 4)
 
 
-def _packed(values: Floats, width: int) -> dict[str, object]:
+def _packed(values: ArrayLike, width: int) -> dict[str, object]:
     """Floats of `width` bytes. All their first bytes come first, then all second bytes, which compresses well."""
     with np.errstate(over="ignore"):
         floats = np.ascontiguousarray(values, f"<f{width}")
     planes = floats.reshape(-1).view(np.uint8).reshape(-1, width).T.tobytes()
     return {
         "width": width,
-        "columns": values.shape[-1],
+        "columns": floats.shape[-1],
         "bytes": base64.b64encode(zlib.compress(planes, 1)).decode(),
     }
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from abreast.history.model import History
+from abreast.model import Case
 from abreast.render.site import links
 from abreast.render.site.cards import Card
 
@@ -14,7 +15,8 @@ def search_index(history: History, cards: Sequence[Card]) -> dict[str, object]:
     its benchmark's index and its parameters in place of an address, which would double the size of the file.
     """
     position = {commit.hash: index for index, commit in enumerate(history.timeline)}
-    cases, commits = {}, {}
+    cases: dict[str, Case] = {}
+    commits = {}
     for line in reversed(history.lines):
         cases |= {series.case.name: series.case for series in line.series}
         for before, commit in zip([line.commits[0], *line.commits], line.commits, strict=False):
