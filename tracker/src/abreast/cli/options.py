@@ -27,7 +27,9 @@ def seconds(text: str, least: float = 0.001) -> float:
 
 ConfigOption = Annotated[
     Path | None,
-    typer.Option("--config", metavar="FILE", help="The asv config. Default: the nearest asv.conf.json."),
+    typer.Option(
+        "--config", metavar="FILE", help="The asv config. Default: the nearest, or the repository's only one."
+    ),
 ]
 BenchOption = Annotated[
     list[str] | None,

@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from abreast import store
-from abreast.errors import NoProjectError
 from abreast.model import Revision
 from abreast.project.config import LARGEST_CONFIG, Config, parse_config
 from abreast.project.git import Repository
+from abreast.project.locate import find_config
 from abreast.project.mirror import for_url
 from abreast.project.settings import Settings
 
-_NAMES = ("asv.conf.json", "asv.conf.jsonc")
 _URL = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
 
 
@@ -31,15 +30,8 @@ class Project:
 
     @classmethod
     def load(cls, file: Path | None = None) -> "Project":
-        """The project of that config file, or of the nearest one in or above the current folder."""
-        here = Path.cwd()
-        nearby = (folder / name for folder in (here, *here.parents) for name in _NAMES)
-        file = file or next((path for path in nearby if path.is_file()), None)
-        if file is None:
-            raise NoProjectError(
-                f"no asv.conf.json in {here} or above it.\n"
-                "Run this in an asv project, or name its config with --config."
-            )
+        """The project of that config file, or else of the one that the current folder belongs to."""
+        file = file or find_config()
 
         def warn(problem: str) -> None:
             print(f"abreast: warning: {file}: {problem}", file=sys.stderr)
