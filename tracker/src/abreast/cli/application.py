@@ -14,6 +14,7 @@ COMMANDS = {
     "compare": "compare",
     "merge": "compare",
     "run": "run",
+    "list": "listing",
     "record": "record",
     "history": "history",
     "publish": "publish",
@@ -59,7 +60,7 @@ def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
     )
     for name in names:
         module = importlib.import_module(f"abreast.cli.{COMMANDS[name]}")
-        app.command(name)(getattr(module, name.replace("-", "_")))
+        app.command(name)(getattr(module, "list_cases" if name == "list" else name.replace("-", "_")))
     return app
 
 
