@@ -25,7 +25,7 @@ _LONG_TEXT = 256  # Shorter strings are mostly names and paths.
 def reachable(function: Any, arguments: tuple[Any, ...]) -> dict[str, Any]:
     """A benchmark's attributes, arguments and the globals that it names, followed through public attributes."""
     found: dict[str, Any] = {}
-    suite = function.__module__.partition(".")[0]
+    suite = str(getattr(function, "__module__", "")).partition(".")[0]
     seen: set[int] = set()
 
     def visit(name: str, value: Any, depth: int) -> None:
@@ -40,7 +40,9 @@ def reachable(function: Any, arguments: tuple[Any, ...]) -> dict[str, Any]:
     if inspect.ismethod(function):
         owner = function.__self__
         holders = [*reversed(type(owner).__mro__[:-1]), owner]
-        attributes = {key: value for holder in holders for key, value in vars(holder).items()}
+        attributes = {
+            key: value for holder in holders for key, value in getattr(holder, "__dict__", {}).items()
+        }
         for key, value in attributes.items():
             if (
                 not key.startswith("__")
@@ -48,7 +50,7 @@ def reachable(function: Any, arguments: tuple[Any, ...]) -> dict[str, Any]:
                 and not inspect.isroutine(value)
             ):
                 visit(f"self.{key}", value, 1)
-        for key, value in vars(owner).items():
+        for key, value in getattr(owner, "__dict__", {}).items():
             visit(f"self.{key}", value, 1)
     for index, value in enumerate(arguments):
         visit(f"argument {index + 1}", value, 1)

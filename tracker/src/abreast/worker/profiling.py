@@ -18,9 +18,9 @@ from .line_clock import LineClock
 
 def _calls(number: int, profiler: Callable[[], Any]) -> None:
     subject = running.subject
-    function, arguments = subject.function, subject.arguments
     for _ in range(number):
         with subject.prepared():
+            function, arguments = subject.function, subject.arguments  # A setup may give new arguments.
             collecting = gc.isenabled()
             gc.disable()  # As it is when the call is timed.
             with profiler():

@@ -172,4 +172,5 @@ def _time_calls(number: int, keep: bool = False) -> tuple[Timing, Any]:
     running = min(taken, time.thread_time() - cpu) if usage.waits() == waits else None
     if collecting:
         gc.enable()
+    subject.call_seconds = taken / number
     return Timing(taken, running), result

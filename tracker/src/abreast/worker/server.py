@@ -15,7 +15,8 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 _LONGEST_LOG = 1 << 20
-_FAULTS = {"Skip": "skip", "SkipNotImplemented": "skip", "ForeignImportError": "foreign"}
+_SKIPS = ("Skip", "SkipNotImplemented", "Skipped", "XFailed")  # Ours, asv's, and two of pytest's.
+_FAULTS = dict.fromkeys(_SKIPS, "skip") | {"ForeignImportError": "foreign"}
 
 
 class ForeignImportError(BaseException):

@@ -104,7 +104,7 @@ class _Watch:
             cuda.synchronize()
         start = time.perf_counter()
         result = function(*arguments)
-        seconds = time.perf_counter() - start
+        seconds = self.subject.call_seconds = time.perf_counter() - start
         if cuda := _cuda():
             self.subject.timer()  # A custom timer may wait for the GPU, and then nothing is left pending.
             self.pending |= not cuda.current_stream().query()

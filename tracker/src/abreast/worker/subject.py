@@ -30,6 +30,8 @@ class Subject:
     check_result = True
     setup_seconds = 0.0
     """The time that all setups and teardowns in this process have taken."""
+    call_seconds = 0.0
+    """The time of one call, when it was last timed."""
     _ready = False
 
     def set_up(self) -> None:
