@@ -97,7 +97,10 @@ def select(cases: Sequence[C], patterns: Sequence[str], pretty_names: Mapping[st
 def require(cases: Sequence[C], patterns: Sequence[str], pretty_names: Mapping[str, str] = {}) -> list[C]:
     """Like `select`, where a pattern that picks nothing is a mistake."""
     if not cases:
-        raise AbreastError("nothing was measured: no benchmarks were found. Check benchmark_dir.")
+        raise AbreastError(
+            "nothing was measured: no benchmarks were found. Check benchmark_dir.\n"
+            "With pytest, a benchmark is a test that has the `benchmark` fixture or marker, in a file that pytest collects."
+        )
     known = {case.name for case in cases}
     for pattern in patterns:
         if pattern not in known and not select(cases, [pattern], pretty_names):

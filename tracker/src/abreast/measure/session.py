@@ -235,5 +235,5 @@ class Session:
     def _suite_tree(self, revision: Revision) -> str | None:
         path = self.project.in_repository(self.suite.folder)
         return path and self.project.repository.attempt(
-            "rev-parse", "--verify", "--quiet", f"{revision.tree}:{path}"
+            "rev-parse", "--verify", "--quiet", f"{revision.tree}:{'' if path == '.' else path}"
         )
