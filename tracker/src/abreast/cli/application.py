@@ -46,7 +46,7 @@ def _common_options(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version and exit."),
     ] = False,
 ) -> None:
-    """Paired benchmark comparisons and history for asv projects."""
+    """Paired benchmark comparisons and history for asv and pytest suites."""
 
 
 def application(names: Iterable[str] = COMMANDS) -> typer.Typer:

@@ -10,7 +10,7 @@ from abreast.errors import INTERRUPTED
 from abreast.project.project import Project
 from abreast.render import bisect_text
 from abreast.render.progress_bar import showing_progress
-from abreast.suites.asv.suite import AsvSuite
+from abreast.suites.kinds import suite_of
 from abreast.summary import words
 
 
@@ -30,6 +30,7 @@ def bisect(
     ] = None,
     json_file: options.JsonOption = None,
     python: options.PythonOption = None,
+    pytest: options.PytestOption = None,
     config: options.ConfigOption = None,
 ) -> None:
     """Find the commit that made a case slower. Run it again to carry on after an interruption.
@@ -38,15 +39,17 @@ def bisect(
     that do not run; 2 there was nothing to search for.
     """
     output.check_writable(json_file)
-    project = Project.load(config)
+    project = Project.load(config, pytest)
     with showing_progress() as progress:
         found = run.bisect(
             project,
-            AsvSuite(project, python, progress),
+            suite_of(project, python, progress),
             run.Request(good, bad, bench, threshold, budget, python),
             progress,
         )
-    given = output.given(python=python, threshold=threshold and words.setting(threshold), config=config)
+    given = output.given(
+        python=python, threshold=threshold and words.setting(threshold), pytest=pytest, config=config
+    )
     with output.saving(found, json_file):
         if found.error:
             typer.echo(f"abreast: {found.error}", err=True)

@@ -11,7 +11,7 @@ from abreast.measure.session import Session
 from abreast.project.project import Project
 from abreast.render import check_text
 from abreast.render.progress_bar import showing_progress
-from abreast.suites.asv.suite import AsvSuite
+from abreast.suites.kinds import suite_of
 
 
 def check(
@@ -27,6 +27,7 @@ def check(
     json_file: options.JsonOption = None,
     jobs: options.JobsOption = None,
     python: options.PythonOption = None,
+    pytest: options.PytestOption = None,
     config: options.ConfigOption = None,
 ) -> None:
     """Run the working tree's benchmarks, and say what would make their results misleading.
@@ -34,14 +35,14 @@ def check(
     Exit status: 0 sound; 1 a case has a fault; 2 nothing could be checked.
     """
     output.check_writable(json_file)
-    project = Project.load(config)
+    project = Project.load(config, pytest)
     with (
         showing_progress() as progress,
-        Session.open(project, AsvSuite(project, python, progress), progress, jobs) as session,
+        Session.open(project, suite_of(project, python, progress), progress, jobs) as session,
     ):
         result = run.check(session, bench or (), budget)
     with output.saving(result, json_file):
-        check_text.show(result, output.given(python=python, config=config))
+        check_text.show(result, output.given(python=python, pytest=pytest, config=config))
     if result.exit_status == 2:
         raise AbreastError("nothing was checked: every case skips.")
     raise typer.Exit(result.exit_status)

@@ -18,7 +18,7 @@ from abreast.model import Report
 from abreast.project.project import Project
 from abreast.render import markdown, terminal
 from abreast.render.progress_bar import showing_progress
-from abreast.suites.asv.suite import AsvSuite
+from abreast.suites.kinds import suite_of
 
 AllOption = Annotated[bool, typer.Option("--all", help="List every case, the unchanged too.")]
 
@@ -41,6 +41,7 @@ def compare(
     markdown_file: options.MarkdownOption = None,
     jobs: options.JobsOption = None,
     python: options.PythonOption = None,
+    pytest: options.PytestOption = None,
     config: options.ConfigOption = None,
 ) -> None:
     """Measure two revisions side by side.
@@ -59,16 +60,16 @@ def compare(
         strict,
         if_affected,
         explain,
-        output.given(python=python, config=config),
+        output.given(python=python, pytest=pytest, config=config),
     )
     output.check_writable(json_file, markdown_file)
     outputs = tuple(file.resolve() for file in (json_file, markdown_file) if file)
     try:
-        project = replace(Project.load(config), outputs=outputs)
+        project = replace(Project.load(config, pytest), outputs=outputs)
     except AbreastError as error:
         _finish(Report(started=datetime.now(UTC), error=str(error)), json_file, markdown_file, every_case)
     with showing_progress() as progress:
-        report = comparison.compare(project, AsvSuite(project, python, progress), request, progress).report
+        report = comparison.compare(project, suite_of(project, python, progress), request, progress).report
     if report.cases:
         with suppress(AbreastError):  # This copy is only a convenience, so failing to write it is no error.
             store.save_report(report, project.cache / "last.json")

@@ -11,7 +11,7 @@ from abreast.commands.explain import run as explaining
 from abreast.project.project import Project
 from abreast.render import explanation, flame, terminal
 from abreast.render.progress_bar import showing_progress
-from abreast.suites.asv.suite import AsvSuite
+from abreast.suites.kinds import suite_of
 
 
 def explain(
@@ -36,17 +36,18 @@ def explain(
     ] = None,
     json_file: options.JsonOption = None,
     python: options.PythonOption = None,
+    pytest: options.PytestOption = None,
     config: options.ConfigOption = None,
 ) -> None:
     """Show where one case's extra time went: by line, function and torch operator, and as a flame graph."""
     if len(bench) > 1:
         raise typer.BadParameter("explain takes one case, so give it once.", param_hint="-b")
-    project = Project.load(config)
+    project = Project.load(config, pytest)
     html_file = html_file or project.cache / "explain.html"
     output.check_writable(json_file, html_file)
     request = explaining.Request(bench[0], base, head, threshold, budget)
     with showing_progress() as progress:
-        found = explaining.explain(project, AsvSuite(project, python, progress), request, progress)
+        found = explaining.explain(project, suite_of(project, python, progress), request, progress)
     try:
         with output.saving(found, json_file):
             explanation.show(found)

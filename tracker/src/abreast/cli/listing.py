@@ -9,22 +9,23 @@ from abreast.measure.session import Session
 from abreast.project.project import Project
 from abreast.render import terminal
 from abreast.render.progress_bar import showing_progress
-from abreast.suites.asv.suite import AsvSuite
+from abreast.suites.kinds import suite_of
 
 
 def list_cases(
     bench: options.BenchOption = None,
     python: options.PythonOption = None,
+    pytest: options.PytestOption = None,
     config: options.ConfigOption = None,
 ) -> None:
     """Print the working tree's cases, one on each line, as -b takes them.
 
     Exit status: 0 listed; 2 there is no such case, or a module does not import, so cases may be missing.
     """
-    project = Project.load(config)
+    project = Project.load(config, pytest)
     with (
         showing_progress() as progress,
-        Session.open(project, AsvSuite(project, python, progress), progress) as session,
+        Session.open(project, suite_of(project, python, progress), progress) as session,
         session.sides(project.working_tree, project.working_tree) as sides,
     ):
         listing = sides.head.listing

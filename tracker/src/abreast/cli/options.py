@@ -28,7 +28,17 @@ def seconds(text: str, least: float = 0.001) -> float:
 ConfigOption = Annotated[
     Path | None,
     typer.Option(
-        "--config", metavar="FILE", help="The asv config. Default: the nearest, or the repository's only one."
+        "--config",
+        metavar="FILE",
+        help="asv.conf.json or pyproject.toml. Default: the nearest, or the repository's only one.",
+    ),
+]
+PytestOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--pytest",
+        metavar="PATH",
+        help="A file or folder of pytest benchmarks, in place of an asv suite. Repeatable.",
     ),
 ]
 BenchOption = Annotated[

@@ -25,4 +25,5 @@ def saving(found: Record, json_file: Path | None) -> Iterator[None]:
 
 def given(**options: object) -> list[str]:
     """The options that were given, as words for a follow-up command."""
-    return [word for name, value in options.items() if value for word in (f"--{name}", str(value))]
+    lists = {name: value if isinstance(value, list) else [value] for name, value in options.items() if value}
+    return [word for name, values in lists.items() for value in values for word in (f"--{name}", str(value))]

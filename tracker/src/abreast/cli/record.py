@@ -17,7 +17,7 @@ from abreast.project.project import Project
 from abreast.project.settings import Settings
 from abreast.render import terminal
 from abreast.render.progress_bar import showing_progress
-from abreast.suites.asv.suite import AsvSuite
+from abreast.suites.kinds import suite_of
 from abreast.summary import words
 
 
@@ -46,10 +46,11 @@ def record(
     results: options.ResultsOption = None,
     jobs: options.JobsOption = None,
     python: options.PythonOption = None,
+    pytest: options.PytestOption = None,
     config: options.ConfigOption = None,
 ) -> None:
     """Add commits to the history. It skips those that it has, and resumes after an interruption."""
-    project = Project.load(config)
+    project = Project.load(config, pytest)
     settings = project.settings
     try:
         label = settings.label if label is None else Settings(label=label).label
@@ -74,7 +75,7 @@ def record(
     try:
         with (
             showing_progress() as progress,
-            Session.open(project, AsvSuite(project, python, progress), progress, jobs) as session,
+            Session.open(project, suite_of(project, python, progress), progress, jobs) as session,
         ):
             for run in recording.Recorder(session, request).runs():
                 progress.say(_summary(run))

@@ -11,7 +11,7 @@ from abreast.measure.session import Session
 from abreast.project.project import Project
 from abreast.render import run_table
 from abreast.render.progress_bar import showing_progress
-from abreast.suites.asv.suite import AsvSuite
+from abreast.suites.kinds import suite_of
 
 
 def run(
@@ -29,6 +29,7 @@ def run(
     json_file: options.JsonOption = None,
     jobs: options.JobsOption = None,
     python: options.PythonOption = None,
+    pytest: options.PytestOption = None,
     config: options.ConfigOption = None,
 ) -> None:
     """Measure one revision: time, GFLOPS, and ratios between values of a parameter.
@@ -39,11 +40,11 @@ def run(
         raise typer.BadParameter("--ratio and --over go together.")
     top, bottom = _values(ratio), _values(over)
     output.check_writable(json_file)
-    project = Project.load(config)
+    project = Project.load(config, pytest)
     chosen = project.repository.revision(revision) if revision else project.working_tree
     with (
         showing_progress() as progress,
-        Session.open(project, AsvSuite(project, python, progress), progress, jobs) as session,
+        Session.open(project, suite_of(project, python, progress), progress, jobs) as session,
     ):
         found = measure(session, chosen, bench or (), top, bottom)
     with output.saving(found, json_file):

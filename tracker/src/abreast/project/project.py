@@ -2,17 +2,19 @@
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from abreast import store
+from abreast.errors import AbreastError
 from abreast.model import Revision
+from abreast.project import pyproject
 from abreast.project.config import LARGEST_CONFIG, Config, parse_config
 from abreast.project.git import Repository
-from abreast.project.locate import find_config
+from abreast.project.locate import find_config, find_pyproject
 from abreast.project.mirror import for_url
 from abreast.project.settings import Settings
 
@@ -27,11 +29,23 @@ class Project:
     outputs: tuple[Path, ...] = ()
     """The files that this command writes. They do not count as edits of the working tree: otherwise the report
     of an interrupted run would change the head, and the next run could not carry on from it."""
+    tests: pyproject.Tests | None = None
+    """Set where the benchmarks are pytest tests. `file` is then pyproject.toml."""
 
     @classmethod
-    def load(cls, file: Path | None = None) -> "Project":
-        """The project of that config file, or else of the one that the current folder belongs to."""
-        file = file or find_config()
+    def load(cls, file: Path | None = None, tests: Sequence[Path] | None = None) -> "Project":
+        """The project of that config file, or of those pytest paths, or else of the current folder."""
+        if file and file.suffix.lower() == ".toml":
+            store.read_text(file, LARGEST_CONFIG)  # One that is named must exist.
+        elif file and tests:
+            raise AbreastError(f"--pytest cannot be used with the asv config {file}. Leave out one of them.")
+        file = file or (find_pyproject(tests[0]) if tests else find_config())
+        if file.suffix.lower() == ".toml":
+            config, raw, found = pyproject.parse(file.resolve(), tests or ())
+            project = cls(file.resolve(), config, raw, tests=found)
+            if not project.path(f"{pyproject.FOLDER}/.gitignore").exists():
+                store.make_ignored(project.path(pyproject.FOLDER))
+            return project
 
         def warn(problem: str) -> None:
             print(f"abreast: warning: {file}: {problem}", file=sys.stderr)
@@ -45,6 +59,10 @@ class Project:
     def path(self, relative: str) -> Path:
         """Paths in the config are relative to its folder."""
         return (self.file.parent / relative).resolve()
+
+    @property
+    def benchmark_paths(self) -> list[Path]:
+        return [self.path(path) for path in (self.tests.paths if self.tests else [self.config.benchmark_dir])]
 
     @property
     def results(self) -> Path:

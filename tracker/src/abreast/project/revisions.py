@@ -76,6 +76,8 @@ def _last_measured(project: Project) -> Revision:
 
 def affects_measurements(project: Project, choice: Choice) -> bool:
     changed = project.repository.changed_files(choice.base, choice.head)
-    suite = f"{project.in_repository(project.path(project.config.benchmark_dir))}/"
+    suite = tuple(f"{project.in_repository(path)}/" for path in project.benchmark_paths)
     globs = project.settings.unmeasured
-    return any(path.startswith(suite) or not any(fnmatch(path, glob) for glob in globs) for path in changed)
+    return any(
+        f"{path}/".startswith(suite) or not any(fnmatch(path, glob) for glob in globs) for path in changed
+    )

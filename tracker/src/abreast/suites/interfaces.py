@@ -12,6 +12,8 @@ from abreast.errors import Fault, FaultKind
 from abreast.model import Benchmark, Case, Revision
 
 IMPORT_TIMEOUT = 300.0
+WHOLE_SUITE = "__init__"
+"""In `Listing.broken`, this stands for every module."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,9 @@ class Listing:
 
 
 def is_in_module(case: Case, module: str) -> bool:
-    return module == "__init__" or f"{case.benchmark}.".startswith(f"{module}.")
+    return module in (WHOLE_SUITE, case.benchmark) or case.benchmark.startswith(
+        (f"{module}.", f"{module}/", f"{module}::")
+    )
 
 
 class Lister(Protocol):

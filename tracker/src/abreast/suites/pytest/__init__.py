@@ -1,0 +1,1 @@
+"""Benchmarks that are pytest tests, written for pytest-benchmark or pytest-codspeed."""
