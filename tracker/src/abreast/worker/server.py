@@ -70,16 +70,10 @@ class Server:
             owner = _module(module) if module else self
             return {"value": getattr(owner, function)(**arguments)}
         except BaseException as error:
-            frames = [f for f in traceback.extract_tb(error.__traceback__) if _is_users(f.filename)]
-            last = traceback.format_exception_only(type(error), error)
             kind = _FAULTS.get(type(error).__name__, "error")
-            return {
-                "fault": kind,
-                "reason": str(error) if kind == "skip" else f"{type(error).__name__}: {error}",
-                "detail": "".join(
-                    ["Traceback (most recent call last):\n", *traceback.format_list(frames), *last]
-                ),
-            }
+            return (
+                {"fault": kind} | describe_error(error) | ({"reason": str(error)} if kind == "skip" else {})
+            )
 
     def fork(self, log: str) -> int | None:
         """Start a copy of this process that serves the socket sent next. The copy replies on that socket."""
@@ -114,6 +108,15 @@ def _module(name: str) -> object:
     return importlib.import_module(f".{name}", __package__)
 
 
+def describe_error(error: BaseException) -> dict[str, str]:
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users(frame.filename)]
+    last = traceback.format_exception_only(type(error), error)
+    detail = "".join(["Traceback (most recent call last):\n", *traceback.format_list(frames), *last])
+    return {"reason": f"{type(error).__name__}: {error}", "detail": detail}
+
+
 def _is_users(filename: str) -> bool:
     tracker = __file__.rpartition("/worker/")[0] + "/"
-    return not any(part in filename for part in (tracker, "/asv_runner/", "importlib", "/cProfile.py"))
+    return not any(
+        part in filename for part in (tracker, "/asv_runner/", "/_pytest/", "importlib", "/cProfile.py")
+    )
