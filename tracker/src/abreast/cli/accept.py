@@ -8,7 +8,7 @@ import typer
 from abreast.cli.options import ConfigOption, percentage
 from abreast.errors import AbreastError
 
-_CASE_NAME = re.compile(r"[\w.]+\(\w+=.*\)")
+_CASE_NAME = re.compile(r"[\w./:-]+\(\w+=.*\)")
 
 
 def accept(

@@ -54,8 +54,9 @@ def _search(
     line = lines.between(repository, good, bad)
     with Session.open(project, suite, progress) as session:
         asked = [good.commit, bad.commit, request.patterns, threshold, request.python, project.raw]
-        code = [file.read_bytes().hex() for file in sorted(suite.folder.rglob("*.py"))]
-        file = project.cache / "searches" / case_names.digest([json.dumps(asked), *code])
+        files = (file for file in suite.folder.rglob("*.py") if project.cache.parent not in file.parents)
+        code = [file.read_bytes().hex() for file in sorted(files)]
+        file = project.cache / "searches" / case_names.digest([json.dumps(asked, default=str), *code])
         prober = Prober(session, file, request.budget)
         prober.begin(good, bad, request.patterns, threshold)
         notes = prober.notes

@@ -57,7 +57,7 @@ class Tree:
             self._names[path] = None
             for folder, prefix in self.folders.items():
                 if Path(path).is_relative_to(folder):
-                    short = f"{prefix}{Path(path).relative_to(folder)}"
+                    short = str(prefix / Path(path).relative_to(folder))
                     matches = (name for name in self._tracked if f"/{name}".endswith(f"/{short}"))
                     self._names[path] = min(matches, key=len, default=short)
                     break
