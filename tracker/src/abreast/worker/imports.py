@@ -56,6 +56,7 @@ def preload(adapter: str, packages: list[str], environ: dict[str, str], project:
             return package
         if watch.asked or not _can_fork():
             return package
+    _own["adapter"].preload()
     sys.meta_path.remove(watch)
     for key, value in before.items():
         if value is None:

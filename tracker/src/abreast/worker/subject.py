@@ -77,6 +77,9 @@ class Subject:
 class Adapter(Protocol):
     """What the module `suites.KIND.in_worker.adapter` provides. An address is what its lister gave a case."""
 
+    def preload(self) -> None:
+        """Import more of the suite's runner, in the process that both sides are forked from."""
+
     def add_suite(self, folder: str) -> None:
         """Make the benchmark code in this folder importable."""
 

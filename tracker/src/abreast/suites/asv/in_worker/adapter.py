@@ -14,6 +14,10 @@ from . import discovery, runner
 _CACHE = Path("cache.pickle")
 
 
+def preload() -> None:
+    """Importing this module has imported asv_runner."""
+
+
 def add_suite(folder: str) -> None:
     runner.update_sys_path(folder)
 
