@@ -55,6 +55,8 @@ def parse(file: Path, given: Sequence[Path]) -> tuple[Config, dict[str, Any], Te
         table = known_keys(
             tools.get("abreast", {}), [*_Keys.model_fields, *Settings.model_fields, *_AS_IN_ASV], "setting"
         )
+        if not isinstance(table, dict):
+            raise ValueError("it must be a table of settings")
         keys = _Keys.model_validate(table)
         name = _table(raw, "project").get("name") or _table(tools, "poetry").get("name") or file.parent.name
         config = Config.model_validate(

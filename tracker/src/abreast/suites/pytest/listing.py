@@ -20,6 +20,7 @@ def list_cases(paths: Sequence[str], ask: Callable[..., Any], timeout: float, re
     listing = Listing()
 
     def note(place: str, fault: Fault) -> None:
+        fault = replace(fault, reason=" ".join(fault.reason[:300].split()), detail=fault.detail[-4000:])
         if fault.kind is FaultKind.ERROR and fault.reason.startswith("ModuleNotFoundError"):
             fault = replace(fault, reason=f"{fault.reason}. {remedy}")
         listing.broken[WHOLE_SUITE if place in ("", ".") else place] = fault

@@ -37,10 +37,13 @@ class PytestSuite:
         return Recipe(self._environment, subfolder="" if subfolder in (".", None) else str(subfolder))
 
     def variables(self, fields: Mapping[str, str]) -> dict[str, str]:
-        root = os.path.relpath(self._root, self.folder)
-        return {
-            LAYOUT_VARIABLE: json.dumps({"root": root, "paths": self._paths, "source": fields["build_dir"]})
+        layout = {
+            "root": os.path.relpath(self._root, self.folder),
+            "paths": self._paths,
+            "source": fields["build_dir"],
+            "checkout": str(self._root),
         }
+        return {LAYOUT_VARIABLE: json.dumps(layout)}
 
     def parse_command(self, command: str, fields: Mapping[str, str]) -> Command:
         """The commands are all abreast's own, so the only prefix is `in-dir=`."""

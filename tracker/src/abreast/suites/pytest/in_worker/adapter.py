@@ -5,8 +5,10 @@ It imports pytest only once the build is active, because the project may be one 
 
 from __future__ import annotations
 
+import importlib
 import json
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,11 +23,20 @@ _sources: Sources
 _collection: Collection
 
 
+def preload() -> None:
+    """pytest imports its own plugins as it starts, which would cost every host a third of its time."""
+    if "pytest" in sys.modules:
+        from _pytest.config import default_plugins
+
+        for name in ("pdb", "unittest", ".session", *(f"_pytest.{plugin}" for plugin in default_plugins)):
+            importlib.import_module(name, __package__)
+
+
 def add_suite(folder: str) -> None:
     global _sources
     layout = json.loads(os.environ.pop(LAYOUT_VARIABLE))
     root = Path(folder, layout["root"]).resolve()
-    _sources = Sources(root, layout["paths"], Path(layout["source"]))
+    _sources = Sources(root, layout["paths"], Path(layout["source"]), Path(layout["checkout"]))
     _sources.install()
 
 

@@ -16,6 +16,7 @@ import pytest
 from _pytest.config import ConftestImportFailure, _prepareconfig
 from _pytest.skipping import evaluate_xfail_marks
 
+from ....worker import server
 from ....worker.subject import Skip, Subject
 from . import stand_in
 from .fixture import NAMES, BenchmarkFixture, Call
@@ -88,15 +89,20 @@ class Collection:
             self._sources.import_enclosing_packages()
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if report.passed:
-            return
-        text = report.longreprtext
-        if isinstance(report.longrepr, tuple):
-            reason = report.longrepr[2].removeprefix("Skipped: ")
-        else:
-            errors = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")]
-            reason = (errors or text.strip().splitlines())[-1]
-        self.broken[report.nodeid] = {"skips": report.skipped, "reason": reason[:300], "detail": text[-4000:]}
+        if not report.passed:
+            reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longreprtext
+            fault = {"skips": report.skipped, "reason": reason.removeprefix("Skipped: "), "detail": ""}
+            self.broken.setdefault(report.nodeid, fault)
+
+    def pytest_exception_interact(self, call: pytest.CallInfo[Any], report: pytest.CollectReport) -> None:
+        """For a collection error, this comes before the report, which has only pytest's own text."""
+        if call.when == "collect" and call.excinfo:
+            error = call.excinfo.value
+            while (
+                isinstance(error, (pytest.Collector.CollectError, ConftestImportFailure)) and error.__cause__
+            ):
+                error = error.__cause__
+            self.broken[report.nodeid] = {"skips": False, **server.describe_error(error)}
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         if (expected := evaluate_xfail_marks(item)) and not item.config.option.runxfail:

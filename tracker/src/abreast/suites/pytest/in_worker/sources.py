@@ -14,11 +14,13 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path, PurePath
 from types import ModuleType
+from typing import Any
 
 from ....worker import imports
 from ....worker.server import ForeignImportError
 
 LAYOUT_VARIABLE = "_ABREAST_PYTEST_LAYOUT"
+_STANDARD_LIBRARY = f"{Path(os.__file__).parent}/"
 _TEST_FOLDER = re.compile(r"tests?|bench(es|marks?)?", re.I)
 _TEST_MODULE = re.compile(r"conftest|test_\w*|\w*_test")
 
@@ -32,10 +34,14 @@ def test_folder(path: PurePath) -> PurePath | None:
 
 
 class Sources:
-    """An import finder. `root` is the project's folder in the suite, and `source` the same in this side's revision."""
+    """An import finder.
 
-    def __init__(self, root: Path, paths: Sequence[str], source: Path) -> None:
-        self.root, self.paths, self._source = root, paths, source
+    `root` is the project's folder in the suite, `source` that in this side's revision, and `checkout` the user's.
+    """
+
+    def __init__(self, root: Path, paths: Sequence[str], source: Path, checkout: Path) -> None:
+        self.root, self.paths, self._source, self._checkout = root, paths, source, checkout
+        self._verified = set(sys.modules)
         self._packages: dict[str, Path] = {}
         """The outermost packages around the tests, each with the folder that holds it."""
         for path in paths:
@@ -84,25 +90,29 @@ class Sources:
     def verify(self) -> None:
         """Code can also be loaded by its path, and then no finder is asked."""
         imports.verify()
-        for name, module in list(sys.modules.items()):
-            file = self._library_file(name, getattr(module, "__dict__", {}).get("__file__"))
+        names = sys.modules.keys() - self._verified
+        self._verified.update(names)
+        for name in names:
+            origin: Any = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+            file = self._library_file(name, origin)
             if file and not self._is_beside_tests(file):
                 own = self._source / file
-                if own.is_file() and own.read_bytes() != (self.root / file).read_bytes():
-                    raise ForeignImportError(f"{name!r} was imported from {self.root / file}")
+                if own.is_file() and own.read_bytes() != Path(origin).read_bytes():
+                    raise ForeignImportError(f"{name!r} was imported from {origin}")
 
     def _library_file(self, name: str, origin: str | None) -> Path | None:
-        """The file within the suite's root, if it is code to be measured that did not come from this side."""
+        """The file's path within the project, if it is code to be measured that did not come from this side."""
         if not isinstance(origin, str) or origin in ("built-in", "frozen") or name.startswith("_abreast"):
             return None
-        origin = os.path.abspath(origin)  # noqa: PTH100
         # Environments and builds may lie inside the checkout.
-        elsewhere = (imports.own_folder() + "/", str(Path(os.__file__).parent) + "/")
-        if not origin.startswith(f"{self.root}/") or origin.startswith(elsewhere) or "-packages/" in origin:
+        if "-packages/" in origin or origin.startswith((_STANDARD_LIBRARY, f"{imports.own_folder()}/")):
             return None
-        return (
-            None if self._is_test_code(Path(origin).with_suffix("")) else Path(origin).relative_to(self.root)
-        )
+        path = Path(os.path.abspath(origin))  # noqa: PTH100 (`resolve` would follow links out of the suite.)
+        for root in (self.root, self._checkout):
+            if root in path.parents:
+                file = path.relative_to(root)
+                return None if self._is_test_code(self.root / file.with_suffix("")) else file
+        return None
 
     def _is_test_code(self, place: Path) -> bool:
         """`place` is a module's path without its suffix."""
