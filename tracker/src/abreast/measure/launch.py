@@ -18,6 +18,8 @@ class LaunchOptions:
     warm_up_together: bool = False
     reuse_setup: bool | None = None
     """Whether one setup may serve all the calls of a process. None until that has been looked into."""
+    more_calls: bool | None = None
+    """Whether a process makes more calls than the case declares. None until the case has said if it may."""
     pace: float = 0.0
     """The seconds that one call took in the last pair, with its setup."""
     beside: int = 0
@@ -28,6 +30,9 @@ class LaunchOptions:
 
         Where every side failed, the cause may be the fork. Where one did, it may be the other being there.
         """
+        if self.more_calls:
+            self.more_calls = False
+            return True
         before = (self.one_at_a_time, self.spawn, self.beside)
         self.alone, self.warm_up_together, self.reuse_setup = True, False, False
         self.spawn |= all_failed

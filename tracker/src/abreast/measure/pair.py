@@ -85,8 +85,11 @@ def warmed_up(
         alive = [runner for runner in runners if runner.worker]
         if launch.reuse_setup is None and alive:
             launch.reuse_setup = len(alive) == len(runners) and _can_reuse_setup(alive)
+        if launch.more_calls is None and alive:
+            launch.more_calls = all(runner.facts["may_call_more"] for runner in alive)
+        allowed = {"reuse_setup": bool(launch.reuse_setup), "more_calls": bool(launch.more_calls)}
         for runner in alive:
-            runner.ask("running.warm_up", reuse_setup=bool(launch.reuse_setup), known_pace=launch.pace)
+            runner.ask("running.warm_up", **allowed, known_pace=launch.pace)
         _learn(runners, launch, start_up=time.perf_counter() - began)
         pids = [runner.worker.pid for runner in runners if runner.worker]
         parallel = any(runner.facts.get("parallel") for runner in runners)

@@ -58,7 +58,6 @@ def first_call(answer: bool, trace: bool, reuse_setup: bool) -> dict[str, Any]:
     facts: dict[str, Any] = {}
     began, elsewhere = time.perf_counter(), usage.time_elsewhere()
     subject.make_ready()
-    subject.setup_once |= reuse_setup
     facts["setup"] = time.perf_counter() - began
     if subject.kind in ("peak", "value"):
         facts["value"] = value()
@@ -81,6 +80,7 @@ def first_call(answer: bool, trace: bool, reuse_setup: bool) -> dict[str, Any]:
     for name, work in zip(("flops", "bytes"), subject.work()):
         facts[name] = float(work) if isinstance(work, numbers.Real) and 0 < float(work) < math.inf else None
     facts["repeats_setup"] = subject.kind == "time" and subject.has_setup and not subject.setup_once
+    facts["may_call_more"] = subject.may_call_more
     return facts
 
 
@@ -88,11 +88,12 @@ def setup_is_reusable() -> bool:
     return not subject.has_teardown and subject.most_calls is None and reuse.is_safe(subject)
 
 
-def warm_up(reuse_setup: bool, known_pace: float) -> dict[str, Any]:
+def warm_up(reuse_setup: bool, known_pace: float, more_calls: bool = False) -> dict[str, Any]:
     """Says how to time the calls that follow. `known_pace` is what earlier processes took for one call."""
     if reuse_setup:
         subject.setup_once = True
         subject.make_ready()  # Otherwise the setup would count in the pace.
+    subject.most_calls = None if more_calls else subject.most_calls
     pace, seconds, elsewhere = _first_call["seconds"], _first_call["seconds"], _first_call["elsewhere"]
     warmed_by_first_call = min(known_pace, seconds) >= max(_SLOW_CALL, subject.warm_up_time)
     if subject.kind in ("time", "self-timed") and subject.most_calls is None and not warmed_by_first_call:

@@ -24,6 +24,8 @@ class Subject:
     warm_up_time = 0.0
     most_calls: int | None = None
     """Some benchmarks run out of inputs if a process calls them more often than their own runner would."""
+    may_call_more = False
+    """More calls than `most_calls` are worth a try: they mean the same, or else they fail."""
     has_setup = has_teardown = False
     setup_once = False
     """The call leaves its inputs alone, so one setup serves every call."""
