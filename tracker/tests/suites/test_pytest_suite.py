@@ -44,7 +44,7 @@ CONFTEST = """
         note("closed")
 """
 TESTS = """
-    import sys, unittest, pathlib, pytest
+    import itertools, sys, unittest, pathlib, pytest
     import clock, demo, unpackaged
     from . import helper
 
@@ -80,6 +80,11 @@ TESTS = """
                 held.pop()
             assert benchmark.pedantic(demo.work, setup=setup, teardown=teardown, rounds=3, warmup_rounds=1) == 5
             assert not held
+
+        @exact
+        def test_fresh_inputs(self, benchmark):
+            sizes = itertools.chain([1, 1], itertools.repeat(6))
+            benchmark.pedantic(demo.work, setup=lambda: ((next(sizes),), {}), rounds=2)
 
         @exact
         def test_once(self, benchmark):
@@ -145,6 +150,7 @@ def compared(tmp_path_factory):
         ("test_called(n=1, thing=small)", 3),
         ("test_called(n=10, thing=small)", 30),
         ("TestKinds::test_pedantic", 5),
+        ("TestKinds::test_fresh_inputs", 6),
         ("TestKinds::test_once", 4),
         ("test_marker", 3),
         ("TestUnit::test_marker", 2),

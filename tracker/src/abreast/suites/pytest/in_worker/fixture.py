@@ -32,7 +32,7 @@ class Call(Subject):
 
 
 class PedanticCall(Call):
-    """It is called no more often than the test says, since its inputs may last for no more calls."""
+    """Its counts limit the calls in one process, since its inputs may last for no more."""
 
     def __init__(
         self,
@@ -64,6 +64,7 @@ class PedanticCall(Call):
             if args or kwargs:
                 raise TypeError("pedantic got `args` or `kwargs`, and its `setup` returns arguments too")
             self._bind(*returned)
+            self.may_call_more = self.most_calls != 1  # Each call gets inputs of its own.
 
     def tear_down(self) -> None:
         if self._teardown is not None:
