@@ -38,6 +38,7 @@ def add_suite(folder: str) -> None:
     root = Path(folder, layout["root"]).resolve()
     _sources = Sources(root, layout["paths"], Path(layout["source"]), Path(layout["checkout"]))
     _sources.install()
+    sys.path.append(str(root))  # Some suites rely on `python -m pytest`, which puts it on the path.
 
 
 def describe() -> dict[str, Any]:
