@@ -56,6 +56,7 @@ def _specs(name: str, tests: Sequence[dict[str, Any]], timeout: float) -> Iterat
         version=case_names.digest([source]),
         workload=case_names.digest([_syntax(source)]),
         source=source,
+        full_values={k: v for reprs in printed.values() for k, v in case_names.full_values([*reprs]).items()},
         params={key: list(values.values()) for key, values in printed.items()},
     )
     for index, (test, row) in enumerate(zip(tests, rows, strict=True)):
