@@ -29,7 +29,7 @@ def comment(
     # Imported here, so that other commands do not wait for the GitHub client.
     from abreast.github.comment import post
 
-    target = event.current() if pr is None else event.Target(number=pr)
+    target = event.current() if pr is None else event.CommentTarget(number=pr)
     try:
         report = event.checked_report(file, target)
     except AbreastError as error:

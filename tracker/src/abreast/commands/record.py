@@ -196,9 +196,9 @@ class Recorder:
             against_anchor = {case.name: _outcome(case) for case in second.results()} if second else {}
         if request.explain and previous:
             opening = self._session.sides(previous, commit, self._session.suite.folder)
-            cases, troubles = add_hotspots(self._session, opening, cases)
-            for trouble in troubles:
-                progress.say(trouble)
+            cases, problems = add_hotspots(self._session, opening, cases)
+            for problem in problems:
+                progress.say(problem)
         recorded = [
             Recorded(
                 benchmark=case.benchmark,

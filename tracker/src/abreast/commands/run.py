@@ -17,7 +17,7 @@ _ROUNDS = 3
 _RATIO_ROUNDS = 6
 
 
-class Row(Case):
+class CaseValue(Case):
     unit: str = "seconds"
     value: float | None = None
     """The median of several processes, which lay between `least` and `most`."""
@@ -43,7 +43,7 @@ class RunResult(Record):
     format: Literal[1] = 1
     revision: Revision
     machine: Machine
-    cases: list[Row]
+    cases: list[CaseValue]
     ratios: list[Ratio]
 
 
@@ -102,14 +102,14 @@ def _couples(
     raise AbreastError(f"no benchmark has a case on each side of this ratio. The values that exist: {known}")
 
 
-def _row(case: Case, task: Readings | Fault, sides: Sides) -> Row:
+def _row(case: Case, task: Readings | Fault, sides: Sides) -> CaseValue:
     if fault := task if isinstance(task, Fault) else task.fault:
-        return Row(
+        return CaseValue(
             **dict(case), failed=fault.kind is not FaultKind.SKIP, reason=sides.shorten_paths(fault.reason)
         )
     assert isinstance(task, Readings)
     values, [last] = [reading.value for [reading] in task.samples], task.samples[-1]
-    return Row(
+    return CaseValue(
         **dict(case),
         unit=task.targets[0].spec.benchmark.unit,
         value=statistics.median(values),

@@ -11,7 +11,7 @@ from github.IssueComment import IssueComment
 from github.PullRequest import PullRequest
 
 from abreast.errors import AbreastError
-from abreast.github.event import Target, variable
+from abreast.github.event import CommentTarget, variable
 from abreast.model import Report
 from abreast.render import markdown
 from abreast.summary.headline import headline
@@ -29,7 +29,7 @@ _ADVICE = {
 }
 
 
-def post(report: Report, target: Target) -> str:
+def post(report: Report, target: CommentTarget) -> str:
     """Create or edit the comment, unless this run is out of date. Says what it did."""
     token, repository, address = map(variable, ["GITHUB_TOKEN", "GITHUB_REPOSITORY", "GITHUB_API_URL"])
     if not address.startswith(("https://", "http://")):
@@ -84,7 +84,7 @@ class _Poster:
     client: Github
     repository: str
     report: Report
-    target: Target
+    target: CommentTarget
     brief: bool = False
 
     def attempt(self) -> str:

@@ -17,7 +17,7 @@ _MOST_PARAMS = 32
 
 
 @dataclass(frozen=True)
-class Target:
+class CommentTarget:
     commit: str | None = None
     """The head that this run measured."""
     number: int | None = None
@@ -52,7 +52,7 @@ def variable(name: str) -> str:
     raise AbreastError(f"{name} is not set. {how} Anywhere else, export it.")
 
 
-def current() -> Target:
+def current() -> CommentTarget:
     if not (path := os.environ.get("GITHUB_EVENT_PATH")):
         raise AbreastError("there is no GitHub event to say which pull request this is. Name it with --pr.")
     try:
@@ -63,13 +63,13 @@ def current() -> Target:
         server, repository, run_id = map(
             variable, ["GITHUB_SERVER_URL", "GITHUB_REPOSITORY", "GITHUB_RUN_ID"]
         )
-        return Target(pull.commit, pull.number, run_url=f"{server}/{repository}/actions/runs/{run_id}")
+        return CommentTarget(pull.commit, pull.number, run_url=f"{server}/{repository}/actions/runs/{run_id}")
     if (run := event.workflow_run) and run.event == "pull_request":
-        return Target(run.head_sha, None, run.source, run.head_branch, run.html_url)
+        return CommentTarget(run.head_sha, None, run.source, run.head_branch, run.html_url)
     raise AbreastError("this job was not started by a pull request. Name one with --pr.")
 
 
-def checked_report(path: Path, target: Target) -> Report:
+def checked_report(path: Path, target: CommentTarget) -> Report:
     """The report, which a fork may have written: of a bounded size, and about the target's commit."""
     report = store.load(Report, path, _LARGEST_REPORT)
     if len(report.cases) > _MOST_CASES or any(len(case.params) > _MOST_PARAMS for case in report.cases):

@@ -16,18 +16,21 @@ from abreast.history.model import Commit, History, Line
 from abreast.history.results import arrange
 from abreast.history.results.files import ResultFile
 from abreast.history.results.folder import Results, read_results, retired_cases
-from abreast.history.rules import CaseRule, Rules
+from abreast.history.rules import CaseRule, HistoryRules
 from abreast.history.series.cuts import SHORTEST
 from abreast.history.table import Table
 from abreast.model import Case
 
 
 def build_history(
-    source: Path | Results, branch: Sequence[Commit] = (), rules: Rules | None = None, shallow: bool = False
+    source: Path | Results,
+    branch: Sequence[Commit] = (),
+    rules: HistoryRules | None = None,
+    shallow: bool = False,
 ) -> History:
     """`branch` holds its commits, oldest first. Without it, commits are in date order."""
     results = read_results(source) if isinstance(source, Path) else source
-    rules, case_columns = rules or Rules(), results.case_columns
+    rules, case_columns = rules or HistoryRules(), results.case_columns
     order, notes = _order(results.files, branch, shallow)
     position = {commit.hash: index for index, commit in enumerate(order)}
     files = sorted((f for f in results.files if f.commit in position), key=lambda f: position[f.commit])

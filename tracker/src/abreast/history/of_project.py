@@ -15,7 +15,7 @@ from abreast.history.branch import branch_commits
 from abreast.history.build import build_history
 from abreast.history.model import Commit, History
 from abreast.history.results.folder import read_results
-from abreast.history.rules import Rules, Triage
+from abreast.history.rules import HistoryRules, Triage
 from abreast.model import Revision
 from abreast.project import accepted
 from abreast.project.project import Project
@@ -39,7 +39,9 @@ class _RegressionSettings(BaseModel):
 
 def standalone_history(results: Path, patterns: Sequence[str]) -> History:
     """The history of a results folder that has no config."""
-    return replace(build_history(results, rules=Rules(patterns=patterns)), project=_name_beside(results))
+    return replace(
+        build_history(results, rules=HistoryRules(patterns=patterns)), project=_name_beside(results)
+    )
 
 
 def project_history(
@@ -53,7 +55,7 @@ def project_history(
     results = read_results(folder)
     measured = {file.commit for file in results.files}
     branches, notes = _branches(project, warn)
-    rules = Rules(project.settings.threshold, patterns=patterns)
+    rules = HistoryRules(project.settings.threshold, patterns=patterns)
     known = {commit.hash for commits in branches.values() for commit in commits}
     if may_be_foreign and known.isdisjoint(measured):
         return replace(
@@ -101,7 +103,9 @@ def _branches(project: Project, warn: Callable[[str], None]) -> tuple[dict[str, 
     return branches, missing
 
 
-def _with_settings(rules: Rules, project: Project, commits: set[str], warn: Callable[[str], None]) -> Rules:
+def _with_settings(
+    rules: HistoryRules, project: Project, commits: set[str], warn: Callable[[str], None]
+) -> HistoryRules:
     try:
         settings = _RegressionSettings.model_validate({k: v for k, v in project.raw.items() if v is not None})
     except ValidationError as error:

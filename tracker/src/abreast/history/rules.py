@@ -29,7 +29,7 @@ class CaseRule:
 
 
 @dataclass(frozen=True)
-class Rules:
+class HistoryRules:
     threshold: float = DEFAULT_THRESHOLD
     thresholds: Mapping[str, float] = field(default_factory=dict)
     """asv's `regressions_thresholds`."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from abreast.commands.explain.model import Explanation, Row, leading, most_recounted
+from abreast.commands.explain.model import Explanation, ProfileRow, leading, most_recounted
 from abreast.model import Verdict
 from abreast.render import terminal
 from abreast.summary import words
@@ -11,10 +11,10 @@ _LONGEST_LINE = 90
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     title: str
     counted: str
-    rows: list[Row]
+    rows: list[ProfileRow]
 
 
 def headline(found: Explanation) -> str:
@@ -46,35 +46,35 @@ def _shortfall(found: Explanation) -> str | None:
     )
 
 
-def tables(found: Explanation, most: int) -> list[Table]:
+def tables(found: Explanation, most: int) -> list[TextTable]:
     """Each has the rows that explain the change, a few that went the other way, then other changed counts."""
     kinds = [
         ("By line", "runs", found.lines),
         ("By function", "calls", found.functions),
         ("By torch operator", "calls", found.operators),
     ]
-    return [Table(title, counted, _shown(rows, found, most)) for title, counted, rows in kinds if rows]
+    return [TextTable(title, counted, _shown(rows, found, most)) for title, counted, rows in kinds if rows]
 
 
-def _shown(rows: list[Row], found: Explanation, most: int) -> list[Row]:
+def _shown(rows: list[ProfileRow], found: Explanation, most: int) -> list[ProfileRow]:
     ranked = leading(rows, found.case)[:most] + leading(rows, found.case, True)[: most // 3]
     return ranked + [row for row in most_recounted(rows) if row not in ranked][: most // 2]
 
 
-def change(row: Row) -> str:
+def change(row: ProfileRow) -> str:
     return words.difference(row.seconds, "seconds") if row.stands_out and row.seconds else "unclear"
 
 
-def times(row: Row) -> str:
+def times(row: ProfileRow) -> str:
     return " -> ".join(words.quantity(time, "seconds") if time else "0" for time in (row.base, row.head))
 
 
-def counts(row: Row) -> str:
+def counts(row: ProfileRow) -> str:
     both = (f"{n:,.0f}" if n >= 100 else f"{n:.3g}" for n in (row.base_count, row.head_count))
     return " -> ".join(dict.fromkeys(both))
 
 
-def place(row: Row) -> str:
+def place(row: ProfileRow) -> str:
     parts = [row.where, row.function and f"in {row.function}"]
     remarks = ["(removed)" * row.removed, "(with its calls)" * row.with_calls]
     return " ".join(filter(None, parts + remarks))

@@ -2,7 +2,7 @@
 
 import itertools
 
-from abreast.commands.run import Ratio, Row, RunResult
+from abreast.commands.run import CaseValue, Ratio, RunResult
 from abreast.render.terminal import say
 from abreast.summary import words
 
@@ -21,7 +21,7 @@ def show(result: RunResult) -> None:
         _table([[ratio.name, *_ratio_cells(ratio)] for ratio in result.ratios])
 
 
-def _cells(row: Row) -> list[str]:
+def _cells(row: CaseValue) -> list[str]:
     if row.value is None:
         return [row.name, f"{'failed' if row.failed else 'skipped'}: {row.reason}"]
     spread = f"({words.quantity(row.least, row.unit)} to {words.quantity(row.most, row.unit)})"

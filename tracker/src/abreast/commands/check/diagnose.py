@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import Field
 
-from abreast.commands.check.model import Finding, Kind
+from abreast.commands.check.model import Finding, FindingKind
 from abreast.errors import Fault, FaultKind
 from abreast.model import Record
 from abreast.stats import estimates
@@ -27,18 +27,18 @@ _LONG_SETUP = 0.01
 _FOUR_IN_FIVE = 0.84  # A normal value is below this many standard deviations four times in five.
 
 _REMEDIES = {
-    Kind.ERROR: "Fix it, or raise NotImplementedError in setup where the case does not apply.",
-    Kind.LAZY: "Consume it inside the benchmark: list(...) for an iterator, asyncio.run(...) for a coroutine.",
-    Kind.CACHED: "Clear the cache in setup (without setup_once), or call the function behind the cache.",
-    Kind.FLOOR: "Check that the work happens: a generator or map that is dropped does none. If it does, "
+    FindingKind.ERROR: "Fix it, or raise NotImplementedError in setup where the case does not apply.",
+    FindingKind.LAZY: "Consume it inside the benchmark: list(...) for an iterator, asyncio.run(...) for a coroutine.",
+    FindingKind.CACHED: "Clear the cache in setup (without setup_once), or call the function behind the cache.",
+    FindingKind.FLOOR: "Check that the work happens: a generator or map that is dropped does none. If it does, "
     "give it a larger input or repeat it in a loop.",
-    Kind.MUTATED: "Rebuild it in a setup that runs before every call (no setup_once, no memo), or work on a copy.",
-    Kind.UNSEEDED: "Draw from a seeded generator, such as random.Random(0) or numpy.random.default_rng(0), or "
+    FindingKind.MUTATED: "Rebuild it in a setup that runs before every call (no setup_once, no memo), or work on a copy.",
+    FindingKind.UNSEEDED: "Draw from a seeded generator, such as random.Random(0) or numpy.random.default_rng(0), or "
     "call torch.manual_seed(0) in setup. If only the result is meant to vary, set check_result = False.",
-    Kind.SETUP: "If the call leaves its inputs unchanged, set setup_once = True. Otherwise build them in "
+    FindingKind.SETUP: "If the call leaves its inputs unchanged, set setup_once = True. Otherwise build them in "
     "setup_cache, and only copy them in setup.",
-    Kind.CUDA: "Call torch.cuda.synchronize() before the benchmark returns.",
-    Kind.THREADS: "Use no more than there are cores, or skip the case on this machine with NotImplementedError.",
+    FindingKind.CUDA: "Call torch.cuda.synchronize() before the benchmark returns.",
+    FindingKind.THREADS: "Use no more than there are cores, or skip the case on this machine with NotImplementedError.",
 }
 _HANG = "Make the case smaller, or raise the benchmark's timeout attribute."
 
@@ -64,8 +64,8 @@ class Observation(Record):
 
 
 def failure(fault: Fault) -> Finding:
-    remedy = _HANG if fault.kind is FaultKind.HANG else _REMEDIES[Kind.ERROR]
-    return Finding(kind=Kind.ERROR, message=fault.reason, remedy=remedy, detail=fault.detail)
+    remedy = _HANG if fault.kind is FaultKind.HANG else _REMEDIES[FindingKind.ERROR]
+    return Finding(kind=FindingKind.ERROR, message=fault.reason, remedy=remedy, detail=fault.detail)
 
 
 def diagnose(one: Observation, other: Observation) -> list[Finding]:
@@ -73,7 +73,7 @@ def diagnose(one: Observation, other: Observation) -> list[Finding]:
     confirmed = dict(_timing(other))
     timing = [(kind, message) for kind, message in _timing(one) if kind in confirmed][:1]
     if one.lazy:
-        timing = [(Kind.LAZY, f"it does no work: it returns a {one.lazy} that nothing consumes")]
+        timing = [(FindingKind.LAZY, f"it does no work: it returns a {one.lazy} that nothing consumes")]
     faults = [*timing, *_state(one, other)]
     return [Finding(kind=kind, message=message, remedy=_REMEDIES[kind]) for kind, message in faults]
 
@@ -86,7 +86,7 @@ def detectable(log_ratios: Sequence[float], rules: Rules) -> float:
     )
 
 
-def _timing(seen: Observation) -> Iterator[tuple[Kind, str]]:
+def _timing(seen: Observation) -> Iterator[tuple[FindingKind, str]]:
     """The faults that show in the times. An earlier one can cause the later ones, so only the first is reported."""
     if seen.call is None or seen.first is None:
         return
@@ -97,33 +97,45 @@ def _timing(seen: Observation) -> Iterator[tuple[Kind, str]]:
     # Any first call is slow by some microseconds, as it finds the processor's caches cold.
     if look_up and seen.first > _CACHE_GAIN * max(seen.call, _LOOK_UP * seen.empty):
         yield (
-            Kind.CACHED,
+            FindingKind.CACHED,
             f"it does no work: the result is cached. The first call takes {first}, later ones {call}",
         )
     if seen.call < _FLOOR * seen.empty:
-        yield Kind.FLOOR, f"it does no work: {call} is at the clock's floor, as an empty call takes {empty}"
+        yield (
+            FindingKind.FLOOR,
+            f"it does no work: {call} is at the clock's floor, as an empty call takes {empty}",
+        )
     if seen.setup > max(_LONG_SETUP, _SETUP_SHARE * seen.call):
-        yield Kind.SETUP, f"setup dominates: it takes {setup}, with teardown, for every call of {call}"
+        yield FindingKind.SETUP, f"setup dominates: it takes {setup}, with teardown, for every call of {call}"
 
 
-def _state(one: Observation, other: Observation) -> Iterator[tuple[Kind, str]]:
+def _state(one: Observation, other: Observation) -> Iterator[tuple[FindingKind, str]]:
     if one.mutated:
         yield (
-            Kind.MUTATED,
+            FindingKind.MUTATED,
             f"it mutates {_outermost(one.mutated)}, so later calls get another input than the first",
         )
     if varying := [name for name, digest in one.inputs.items() if other.inputs.get(name, digest) != digest]:
-        yield Kind.UNSEEDED, f"unseeded input: {_outermost(varying)} differs from one process to the next"
+        yield (
+            FindingKind.UNSEEDED,
+            f"unseeded input: {_outermost(varying)} differs from one process to the next",
+        )
     elif drawn := [name for name, state in one.draws.items() if other.draws.get(name, state) != state]:
-        yield Kind.UNSEEDED, f"unseeded input: it draws from the global generator of {' and '.join(drawn)}"
+        yield (
+            FindingKind.UNSEEDED,
+            f"unseeded input: it draws from the global generator of {' and '.join(drawn)}",
+        )
     elif one.answer and other.answer and not one.answer.agrees(other.answer):
-        yield Kind.UNSEEDED, "probably an unseeded input: its result differs from one process to the next"
+        yield (
+            FindingKind.UNSEEDED,
+            "probably an unseeded input: its result differs from one process to the next",
+        )
     if one.cuda_pending or other.cuda_pending:
-        yield Kind.CUDA, "CUDA work is left unsynchronised, so only its launch is timed"
+        yield FindingKind.CUDA, "CUDA work is left unsynchronised, so only its launch is timed"
     for what, count in one.threads.items():
         if count > one.cores:
             yield (
-                Kind.THREADS,
+                FindingKind.THREADS,
                 f"more threads than cores: {count} {what}, on {words.plural(one.cores, 'core')}",
             )
 

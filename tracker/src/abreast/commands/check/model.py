@@ -8,7 +8,7 @@ from pydantic import Field
 from abreast.model import Case, Machine, Record, Revision
 
 
-class Kind(StrEnum):
+class FindingKind(StrEnum):
     ERROR = "error"
     LAZY = "unconsumed"
     CACHED = "cached"
@@ -21,7 +21,7 @@ class Kind(StrEnum):
 
 
 class Finding(Record):
-    kind: Kind
+    kind: FindingKind
     message: str
     remedy: str
     detail: str = ""

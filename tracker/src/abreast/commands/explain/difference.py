@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from scipy.special import stdtrit
 
-from abreast.commands.explain.model import Frame, Row, most_recounted
+from abreast.commands.explain.model import Frame, ProfileRow, most_recounted
 from abreast.commands.explain.profiles import Profile
 from abreast.commands.explain.sources import Place, Sources
 
@@ -30,14 +30,14 @@ class _Sum:
 
 def by_line(
     profiles: Sequence[Profile], sources: Sources, repeats: Sequence[Sequence[Profile]] = ()
-) -> list[Row]:
+) -> list[ProfileRow]:
     """`repeats` are separate estimates of `profiles`, which give each row its noise."""
     return _ranked(*(_line_sums(each, sources) for each in (profiles, *repeats)))
 
 
 def by_function(
     profiles: Sequence[Profile], sources: Sources, repeats: Sequence[Sequence[Profile]] = ()
-) -> list[Row]:
+) -> list[ProfileRow]:
     return _ranked(*(_function_sums(each, sources) for each in (profiles, *repeats)))
 
 
@@ -79,10 +79,10 @@ def _function_sums(profiles: Sequence[Profile], sources: Sources) -> dict[Place,
     return sums
 
 
-def _ranked(sums: dict[Place, _Sum], *repeats: dict[Place, _Sum]) -> list[Row]:
+def _ranked(sums: dict[Place, _Sum], *repeats: dict[Place, _Sum]) -> list[ProfileRow]:
     """The largest changes of time or of count, from the largest rise to the largest fall."""
     rows = [
-        Row(
+        ProfileRow(
             what=place.text or place.function,
             where=place.where,
             function=place.function if place.text else "",
@@ -106,7 +106,7 @@ def _ranked(sums: dict[Place, _Sum], *repeats: dict[Place, _Sum]) -> list[Row]:
     return sorted(list(once_each.values())[:_MOST_ROWS], key=lambda row: -row.seconds)
 
 
-def _with_noise(row: Row, repeats: Sequence[_Sum]) -> Row:
+def _with_noise(row: ProfileRow, repeats: Sequence[_Sum]) -> ProfileRow:
     """The noise is the half-width of a Student's t interval over the repeats."""
     if len(repeats) < 2:
         return row

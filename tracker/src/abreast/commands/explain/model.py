@@ -10,7 +10,7 @@ from abreast.model import Comparison, Hotspot, Record, Revision, Verdict
 _NEGLIGIBLE = 0.02
 
 
-class Row(Hotspot):
+class ProfileRow(Hotspot):
     """A line, function or operator. `seconds` is head less base, and all figures are for one timed call."""
 
     base: float
@@ -56,14 +56,14 @@ class Explanation(Record):
     base: Revision
     head: Revision
     case: Comparison
-    lines: list[Row] = Field(default_factory=list)
-    functions: list[Row] = Field(default_factory=list)
-    operators: list[Row] = Field(default_factory=list)
+    lines: list[ProfileRow] = Field(default_factory=list)
+    functions: list[ProfileRow] = Field(default_factory=list)
+    operators: list[ProfileRow] = Field(default_factory=list)
     frames: list[Frame] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
 
 
-def leading(rows: Sequence[Row], case: Comparison, against: bool = False) -> list[Row]:
+def leading(rows: Sequence[ProfileRow], case: Comparison, against: bool = False) -> list[ProfileRow]:
     """The rows that rose beyond their noise, or that fell if the case is faster, largest first. `against` swaps them."""
     sign = -1 if (case.verdict is Verdict.FASTER) != against else 1
     rows = [row for row in rows if row.stands_out]
@@ -72,7 +72,7 @@ def leading(rows: Sequence[Row], case: Comparison, against: bool = False) -> lis
     return sorted(moved, key=lambda row: -sign * row.seconds)
 
 
-def most_recounted(rows: Sequence[Row]) -> list[Row]:
+def most_recounted(rows: Sequence[ProfileRow]) -> list[ProfileRow]:
     """The rows whose counts changed, from the largest change."""
     return sorted(
         (row for row in rows if row.recounted), key=lambda row: -abs(row.head_count - row.base_count)

@@ -33,7 +33,7 @@ class Movement:
 
 
 @dataclass(frozen=True)
-class Row:
+class OverviewRow:
     """A benchmark, shown by one case, because a median over its cases would hide one slow dtype."""
 
     name: str
@@ -94,7 +94,7 @@ def by_benchmark(line: Line) -> dict[str, list[Series]]:
     return groups
 
 
-def rows_of(line: Line, start: int) -> dict[str, Row]:
+def rows_of(line: Line, start: int) -> dict[str, OverviewRow]:
     """Each benchmark by its worst open case, or else by the case that has most clearly moved since `start`."""
     worst: dict[str, str] = {}
     open_events: dict[str, int] = defaultdict(int)
@@ -115,11 +115,13 @@ def rows_of(line: Line, start: int) -> dict[str, Row]:
             if m.series.flops and m.series.level[m.last] and m.series.benchmark.unit == "seconds"
         ]
         series = moved.series if moved else current[0]
-        rows[name] = Row(name, line, len(current), series, moved, max(rates, default=None), open_events[name])
+        rows[name] = OverviewRow(
+            name, line, len(current), series, moved, max(rates, default=None), open_events[name]
+        )
     return rows
 
 
-def rows_by_line(history: History) -> tuple[Commit, dict[str, dict[str, Row]]]:
+def rows_by_line(history: History) -> tuple[Commit, dict[str, dict[str, OverviewRow]]]:
     """The commit that the table of benchmarks compares with, and each line's rows."""
     first = history.lines[0]
     reference = first.commits[default_range(first, first.series, share=0.5)[0]]
@@ -132,7 +134,7 @@ def rows_by_line(history: History) -> tuple[Commit, dict[str, dict[str, Row]]]:
     }
 
 
-def table(rows: dict[str, dict[str, Row]]) -> list[Row]:
+def table(rows: dict[str, dict[str, OverviewRow]]) -> list[OverviewRow]:
     """One row for each benchmark, from the first line with an open event for it, or else with a value."""
     candidates = defaultdict(list)
     for own in rows.values():

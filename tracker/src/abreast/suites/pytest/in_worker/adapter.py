@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ....worker.subject import Subject
-from .sources import LAYOUT_VARIABLE, Sources
+from .sources import LAYOUT_VARIABLE, ModuleSources
 
 if TYPE_CHECKING:
     from .session import Collection
 
-_sources: Sources
+_sources: ModuleSources
 _collection: Collection
 
 
@@ -36,7 +36,7 @@ def add_suite(folder: str) -> None:
     global _sources
     layout = json.loads(os.environ.pop(LAYOUT_VARIABLE))
     root = Path(folder, layout["root"]).resolve()
-    _sources = Sources(root, layout["paths"], Path(layout["source"]), Path(layout["checkout"]))
+    _sources = ModuleSources(root, layout["paths"], Path(layout["source"]), Path(layout["checkout"]))
     _sources.install()
     sys.path.append(str(root))  # Some suites rely on `python -m pytest`, which puts it on the path.
 

@@ -20,7 +20,7 @@ from ....worker import server
 from ....worker.subject import Skip, Subject
 from . import stand_in
 from .fixture import NAMES, BenchmarkFixture, Call
-from .sources import Sources
+from .sources import ModuleSources
 
 # These follow the project's `addopts`, so they win. Projects often deselect their benchmarks there.
 _OVERRIDES = ["--capture=no", "--color=no", "--tb=short", "--maxfail=0", "-m", "", "-k", ""]
@@ -32,7 +32,7 @@ _OVERRIDES += ["-W", "ignore::pytest.PytestAssertRewriteWarning"]
 class Collection:
     """It is also the plugin that provides the fixtures."""
 
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: ModuleSources) -> None:
         self._sources = sources
         self.items: dict[str, pytest.Item] = {}
         self.broken: dict[str, dict[str, Any]] = {}

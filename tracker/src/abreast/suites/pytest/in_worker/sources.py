@@ -33,7 +33,7 @@ def test_folder(path: PurePath) -> PurePath | None:
     return None
 
 
-class Sources:
+class ModuleSources:
     """An import finder.
 
     `root` is the project's folder in the suite, `source` that in this side's revision, and `checkout` the user's.
