@@ -95,10 +95,12 @@ def test_the_original_is_left_alone_and_shares_nothing():
         nn.ConvTranspose2d(8, 6, 3, 2, 1, 1, groups=2),
         nn.ConvTranspose2d(8, 6, 3),
     ],
-    ids=str,
+    ids=lambda each: getattr(each, "__name__", None) or repr(each),
 )
 @pytest.mark.parametrize(
-    ("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.float64, 1e-12), (torch.bfloat16, 0.06)], ids=str
+    ("dtype", "tolerance"),
+    [(torch.float32, 1e-4), (torch.float64, 1e-12), (torch.bfloat16, 0.06)],
+    ids=lambda each: getattr(each, "__name__", None) or repr(each),
 )
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
 def test_batch_norm_is_folded_into_any_convolution(conv, dtype, tolerance):
@@ -120,7 +122,7 @@ def test_a_gain_that_would_overflow_float16_filters_is_applied_afterwards():
 @pytest.mark.parametrize(
     "activation",
     [nn.ReLU6(), nn.LeakyReLU(0.3), nn.SiLU(), nn.Hardtanh(-0.2, 0.1), nn.Sigmoid(), torch.relu, F.hardswish],
-    ids=str,
+    ids=lambda each: getattr(each, "__name__", None) or repr(each),
 )
 def test_activations_are_folded(activation):
     layers = {"act": activation} if isinstance(activation, nn.Module) else {}
