@@ -19,7 +19,7 @@ from abreast.model import plain
 from abreast.render import event_words
 from abreast.render.site import links
 from abreast.render.site.cards import Card, Lookup, tone
-from abreast.render.site.overview import Row, by_benchmark, default_range
+from abreast.render.site.overview import OverviewRow, by_benchmark, default_range
 
 _COMMITS_IN_A_FILE = 16
 _CASES_IN_A_FILE = 8
@@ -33,7 +33,7 @@ def script(path: str, content: object) -> str:
 
 
 def line_files(
-    line: Line, cards: Sequence[Card], rows: Mapping[str, Row], lookup: Lookup
+    line: Line, cards: Sequence[Card], rows: Mapping[str, OverviewRow], lookup: Lookup
 ) -> Iterator[tuple[str, object]]:
     """Each file's path, without `.js`, and its content."""
     folder, own = links.data(line), [card for card in cards if line.label in card.event.lines]
