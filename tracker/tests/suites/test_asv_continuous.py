@@ -107,7 +107,7 @@ def test_intervals_commands_notes_and_output_come_below_the_table(box, slower):
 
 def test_asv_compare_and_publish_read_the_results(box, slower):
     table = asv(box, "compare", "main", "HEAD", *one_environment(slower)).stdout
-    assert (" ", "10.0±0ms", "10.5±0ms", "1.05", "b.time_work(1, 'slow')") in ROW.findall(table), table
+    assert (" ", "20.0±0ms", "21.0±0ms", "1.05", "b.time_work(2, 'slow')") in ROW.findall(table), table
     assert asv(box, "publish").returncode == 0
     assert "b.time_work" in json.loads((box.root / ".asv/html/index.json").read_text())["benchmarks"]
 

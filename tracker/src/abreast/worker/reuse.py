@@ -44,6 +44,9 @@ def is_safe(subject: Subject) -> bool:
     try:
         subject.make_ready()
         before = _digest(subject)
+        tracing.traced(
+            lambda: None
+        )  # The profiler is slow to start after a setup, which would look like a cache.
         (first, first_time), (second, second_time) = _observe(subject), _observe(subject)
         as_slow = first_time < 2 * second_time + _COLD_START
         if second == first and as_slow and _digest(subject) == before:

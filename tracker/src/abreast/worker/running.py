@@ -58,6 +58,7 @@ def first_call(answer: bool, trace: bool, reuse_setup: bool) -> dict[str, Any]:
     facts: dict[str, Any] = {}
     began, elsewhere = time.perf_counter(), usage.time_elsewhere()
     subject.make_ready()
+    subject.setup_once |= reuse_setup
     facts["setup"] = time.perf_counter() - began
     if subject.kind in ("peak", "value"):
         facts["value"] = value()
