@@ -1,6 +1,6 @@
 PYTHON ?= python3
 COMMITS ?= 3
-BUDGET ?= 80
+BUDGET ?= 65
 BIN := .venv/bin
 
 .PHONY: bench demo test lint calibrate peers setup
