@@ -53,12 +53,15 @@ def full_values(reprs: Sequence[str]) -> dict[str, str]:
 def count_cases(benchmark: str, params: Sequence[Sized], before: int) -> int:
     """How many cases these parameters make, refused before any is listed if the suite has no room for them."""
     if len(params) > _MOST_PARAMS:
-        raise AbreastError(f"{benchmark} has {len(params):,} parameters, past the limit of {_MOST_PARAMS}.")
+        raise AbreastError(
+            f"{benchmark} has {len(params):,} parameters, past the limit of {_MOST_PARAMS}. Split it into "
+            "several benchmarks."
+        )
     count = math.prod(map(len, params))
     if before + count > MOST_CASES:
         raise AbreastError(
-            f"{benchmark} takes the suite past the limit of {MOST_CASES:,} cases: "
-            f"every combination of its params is one, and there are {count:,}."
+            f"{benchmark} takes the suite past the limit of {MOST_CASES:,} cases: each combination of "
+            f"its params is one case, and there are {count:,}. Give it fewer values."
         )
     return count
 
@@ -98,16 +101,17 @@ def require(cases: Sequence[C], patterns: Sequence[str], pretty_names: Mapping[s
     """Like `select`, where a pattern that picks nothing is a mistake."""
     if not cases:
         raise AbreastError(
-            "nothing was measured: no benchmarks were found. Check benchmark_dir.\n"
-            "With pytest, a benchmark is a test that has the `benchmark` fixture or marker, in a file that pytest collects."
+            "nothing was measured: no benchmarks were found.\nIn an asv project, check benchmark_dir. "
+            "With pytest, a benchmark is a test that has the `benchmark` fixture or marker, in a file "
+            "that pytest collects."
         )
     known = {case.name for case in cases}
     for pattern in patterns:
         if pattern not in known and not select(cases, [pattern], pretty_names):
             near = difflib.get_close_matches(pattern, sorted(known)[:5000], cutoff=0)
             raise AbreastError(
-                f"nothing was measured: no case matches {pattern!r}. The nearest of {len(known)}:\n  "
-                + "\n  ".join(near)
+                f"nothing was measured: no case matches {pattern!r}. The closest names, out of "
+                f"{len(known)}:\n  " + "\n  ".join(near)
             )
     return select(cases, patterns, pretty_names)
 

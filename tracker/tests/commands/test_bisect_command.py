@@ -20,8 +20,8 @@ def test_a_killed_search_resumes_steps_over_a_broken_commit_and_leaves_the_check
     done, found = bisect(costed, "HEAD~5", "HEAD")
     assert (done.returncode, found["format"], found["commit"]) == (0, 1, commits[3])
     assert done.stdout.startswith(f"First bad commit: {commits[3][:10]} Set COST = 20")
-    assert f"Stepped over {commits[1][:7]}" in done.stdout
-    assert "Carrying on" in done.stderr
+    assert f"Skipped {commits[1][:7]}" in done.stdout
+    assert "Resuming" in done.stderr
     assert f"{commits[4][:7]} against" not in done.stderr
     assert (costed.git("status", "--porcelain"), costed.git("reflog"), costed.git("diff")) == before
 
@@ -41,7 +41,7 @@ def test_the_search_follows_a_merge_into_its_branch(costed):
 @pytest.mark.parametrize(
     ("good", "bad", "case", "message"),
     [
-        ("HEAD~1", "HEAD", "track_cost", "the ends do not differ"),
+        ("HEAD~1", "HEAD", "track_cost", "GOOD and BAD do not differ"),
         ("HEAD~1", "HEAD", "track_cots", "no case matches"),
         ("HEAD", "HEAD~1", "track_cost", "is not an ancestor"),
     ],
@@ -60,5 +60,5 @@ def test_of_several_matching_cases_the_worst_is_followed(costed):
     culprit = costed.commit({"demo.py": "A, B, C = 12, 20, 99"})
     done, found = bisect(costed, "HEAD~2", "HEAD", "track_")
     assert (found["commit"], found["case"]["benchmark"], found["matched"]) == (culprit, "b.track_b", 3)
-    assert "Followed the worst of the 3 cases" in done.stdout
+    assert "followed the worst of the 3 cases" in done.stdout
     assert f"{culprit[:10]} --python same -b b.track_b" in done.stdout

@@ -168,7 +168,7 @@ def compared(tmp_path_factory):
         ("faults.time_spoiled", "failed", "NameError"),
         ("faults.Skips.time_it", "failed", "now skips: no backend"),
         ("needs_base.time_it", "failed", "AssertionError"),
-        ("fresh.time_it", "failed", "new and broken"),
+        ("fresh.time_it", "failed", "the case is new, and it fails"),
         ("faults.time_broken", "skipped", "already broken"),
         ("crashes_on_import", "skipped", "already broken on the base: killed by SIGABRT"),
         ("faults.AlwaysSkips.time_it", "skipped", "needs a GPU"),

@@ -115,9 +115,14 @@ def test_shards_merge_into_the_whole_comparison(grid, parts, tmp_path):
 def test_a_missing_duplicated_or_foreign_shard_is_named(parts):
     a, b, c = parts
     foreign = c.model_copy(update={"head": c.base})
-    assert shards.merge({"a": a, "c": c}).error == "shard 2/3 is missing."
-    assert shards.merge({"a": a, "b": b, "c": c, "d": b}).error == "d duplicates shard 2, which is in b."
-    assert shards.merge({"x": foreign, "a": a, "b": b}).error.startswith("x is foreign")
+    assert (
+        shards.merge({"a": a, "c": c}).error == "shard 2/3 is missing. Add its file, or run that shard again."
+    )
+    assert (
+        shards.merge({"a": a, "b": b, "c": c, "d": b}).error
+        == "d duplicates shard 2, which is in b. Leave one of them out."
+    )
+    assert shards.merge({"x": foreign, "a": a, "b": b}).error.startswith("x is from another comparison")
     assert shards.merge({"a": a, "c": c}).exit_status != 0
 
 

@@ -66,7 +66,7 @@ def test_a_later_push_updates_the_one_comment_on_any_page(github, comment):
 def test_a_run_on_an_older_commit_does_not_overwrite(github, comment):
     github.open_pull(7, NEXT)
     comment(report(CLEAN, commit=NEXT), commit=NEXT)
-    assert "the head is now" in comment(report(SLOW, minute=9))
+    assert "the pull request's head is now" in comment(report(SLOW, minute=9))
     assert "No regression found" in only(github)
 
 

@@ -64,7 +64,7 @@ def test_a_config_that_cannot_be_read_is_named_when_the_results_are_given(projec
     project.write({"asv.conf.json": "{,"})
     done = project.abreast("history", "--results", project.results)
     assert done.returncode == 0
-    assert "going on without the config" in done.stderr
+    assert "continuing without the config" in done.stderr
 
 
 def test_commits_that_left_the_branch_are_kept_and_left_out(project):
@@ -103,7 +103,7 @@ def test_a_truncated_or_stray_file_is_named_and_passed_over(tmp_path, name, cont
     (tmp_path / name).write_bytes(content)
     history = build_history(tmp_path)
     assert len(history.events) == 1
-    assert f"Passed over {name}: " in history_text(history)
+    assert f"Skipped the file {name}: " in history_text(history)
     assert str(tmp_path) not in history.passed_over[0].reason
 
 

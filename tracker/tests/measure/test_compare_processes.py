@@ -69,9 +69,9 @@ def test_no_worker_outlives_the_run_and_the_next_run_carries_on(costed, stuck, t
         assert json.loads((tmp_path / "cut.json").read_text())["cases"][0]["ratio"] == pytest.approx(2)
     gate.unlink()
     done, cases = costed.compare(env=env)
-    assert "Carrying on" in done.stderr and "Building" not in done.stderr
+    assert "Resuming" in done.stderr and "Building" not in done.stderr
     assert cases["b.track_a"].verdict == "slower"
-    assert "Carrying on" not in costed.compare(env=env)[0].stderr
+    assert "Resuming" not in costed.compare(env=env)[0].stderr
 
 
 def test_a_second_run_in_one_checkout_waits_and_names_the_first(costed, stuck):

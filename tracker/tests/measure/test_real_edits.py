@@ -107,7 +107,7 @@ def test_a_slower_function_behind_a_new_cache_is_not_simply_faster(compared):
     done, cases = compared
     first = cases["b.time_remembers"].first_call
     assert (first.cached, first.slower) == (True, True)
-    assert "Later calls only hit a cache. The first call is slower: " in done.stdout
+    assert "Calls after the first only return a cached result. The first call is slower: " in done.stdout
     assert "-100%" not in done.stdout
     assert [name for name, case in cases.items() if case.first_call] == ["b.time_remembers", "b.time_starts"]
 

@@ -51,7 +51,7 @@ def test_it_covers_the_named_cases_up_to_the_bound(box):
     others = [case("slower", 1.5, "conv.big"), case("slower", 1.1, "pool"), case("failed", 1, "conv.broken")]
     result = judged(box, "main", SLOW, *others)
     assert [c.accepted for c in result.cases] == [reason, None, None, None]
-    assert "conv.big is over its bound" in result.notes[0]
+    assert "conv.big got slower than was accepted" in result.notes[0]
 
 
 def test_a_rate_is_bounded_by_how_much_worse_it_got(box):

@@ -73,7 +73,7 @@ def test_a_time_is_the_same_in_any_unit(text):
 
 @pytest.mark.parametrize(
     ("text", "why"),
-    [("1,500", "write 1500 or 1.500"), ("80ms", "such as 80"), ("nan", "such as 80"), ("0s", "no time")],
+    [("1,500", "write 1500 or 1.500"), ("80ms", "such as 80"), ("nan", "such as 80"), ("0s", "too short")],
 )
 def test_a_time_that_is_unclear_is_refused(text, why):
     with pytest.raises(typer.BadParameter, match=why):
@@ -285,7 +285,10 @@ def test_a_regex_that_python_cannot_hold_is_named(pattern):
 def test_a_shard_past_the_count_is_not_merged():
     parts = {str(n): report(case(), shard=Shard(index=n, count=1, suite="")) for n in (1, 2)}
     merged = shards.merge(parts)
-    assert (len(merged.cases), merged.error) == (1, "2 is damaged: it calls itself shard 2 of 1.")
+    assert (len(merged.cases), merged.error) == (
+        1,
+        "2 is damaged: it says that it is shard 2 of 1. Run that shard again.",
+    )
 
 
 def suite(tmp_path, params, edit=None):

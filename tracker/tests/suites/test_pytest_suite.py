@@ -245,3 +245,39 @@ def test_the_other_commands_work_from_the_settings_in_pyproject(tmp_path):
     assert [case["benchmark"] for case in json.loads((tmp_path / "check.json").read_text())["cases"]] == [
         "perf.py::test_sort"
     ]
+
+
+def test_check_gives_remedies_that_exist_in_pytest(tmp_path):
+    box = PytestSandbox(tmp_path / "demo", '[tool.abreast]\npytest = "perf.py"\njobs = 1\n')
+    tests = """
+        import random, time
+        def test_error(benchmark): benchmark(lambda: 1 / 0)
+        def test_mutated(benchmark): benchmark(lambda items: items.append(sum(range(5000))), [])
+        def test_unseeded(benchmark): benchmark(sorted, [random.random() for _ in range(500)])
+        def test_setup(benchmark):
+            benchmark.pedantic(lambda: sum(range(5000)), setup=lambda: time.sleep(0.05), rounds=20)
+    """
+    box.commit({"perf.py": tests})
+    done = box.abreast("check", "--python", "same", "--budget", "0")
+    for remedy in (
+        "pytest.skip()",
+        "use the `setup` of benchmark.pedantic",
+        'extra_info["check_result"]',
+        "build them in the test or a fixture",
+    ):
+        assert remedy in done.stdout
+    assert not [word for word in ("setup_once", "setup_cache", "NotImplementedError") if word in done.stdout]
+
+
+def test_a_slow_setup_that_leaves_a_case_undecided_gets_a_remedy_that_exists_in_pytest(tmp_path):
+    box = PytestSandbox(tmp_path / "demo", '[tool.abreast]\npytest = "perf.py"\njobs = 1\n')
+    tests = """
+        import time
+        def test_work(benchmark):
+            benchmark.pedantic(lambda: sum(range(5000)), setup=lambda: time.sleep(1.1))
+    """
+    box.commit({"perf.py": tests})
+    box.write({"demo/__init__.py": "EDITED = True"})
+    reason = box.compare("--budget", "5")[1]["perf.py::test_work"].reason
+    assert "Most of its time went to the setup" in reason
+    assert "benchmark.pedantic" in reason and "setup_once" not in reason

@@ -46,7 +46,11 @@ def _common_options(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version and exit."),
     ] = False,
 ) -> None:
-    """Paired benchmark comparisons and history for asv and pytest suites."""
+    """Compare the speed of two revisions, and track it over time, for asv and pytest benchmarks.
+
+    The two revisions take turns on the same machine, so that its noise affects both alike. A case is one
+    benchmark with one combination of its parameters. A pair is one measurement of a case on both revisions.
+    """
 
 
 def application(names: Iterable[str] = COMMANDS) -> typer.Typer:

@@ -15,28 +15,42 @@ from abreast.summary import words
 
 
 def bisect(
-    good: Annotated[str, typer.Argument(help="A commit, tag or branch from before the slowdown.")],
-    bad: Annotated[str, typer.Argument(help="A later one that has it.")],
+    good: Annotated[
+        str, typer.Argument(metavar="GOOD", help="A commit, tag or branch from before the slowdown.")
+    ],
+    bad: Annotated[
+        str, typer.Argument(metavar="BAD", help="A later commit, tag or branch that has the slowdown.")
+    ],
     bench: Annotated[
         list[str],
         typer.Option(
-            "-b", "--bench", metavar="CASE", help="A case's name, or a regex: the worst match is followed."
+            "-b",
+            "--bench",
+            metavar="CASE",
+            help="A case's name, or a regex. If several cases match, the search follows the one that slowed "
+            "down most.",
         ),
     ],
     threshold: options.ThresholdOption = None,
     budget: Annotated[
         float | None,
-        typer.Option(parser=options.seconds, metavar="SECONDS", help="The most time for each comparison."),
+        typer.Option(
+            parser=options.seconds,
+            metavar="SECONDS",
+            help="The time limit for each comparison, not counting builds.",
+        ),
     ] = None,
     json_file: options.JsonOption = None,
     python: options.PythonOption = None,
     pytest: options.PytestOption = None,
     config: options.ConfigOption = None,
 ) -> None:
-    """Find the commit that made a case slower. Run it again to carry on after an interruption.
+    """Find the commit that made a case slower.
 
-    Exit status: 0 one commit is to blame; 1 the slowdown is spread over several, or hidden among commits
-    that do not run; 2 there was nothing to search for.
+    If the search is interrupted, run the same command again to resume it.
+
+    Exit status: 0 if one commit caused the slowdown; 1 if it is spread over several commits, or lies among
+    commits that cannot be measured; 2 if GOOD and BAD show no slowdown, or there was an error.
     """
     output.check_writable(json_file)
     project = Project.load(config, pytest)

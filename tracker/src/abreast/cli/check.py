@@ -21,7 +21,8 @@ def check(
         typer.Option(
             parser=lambda text: options.seconds(text, least=0),
             metavar="SECONDS",
-            help="When to stop measuring noise. Every case is checked regardless.",
+            help="The time limit for measuring this machine's noise; 0 skips that step. Every case is "
+            "checked for mistakes, whatever the limit.",
         ),
     ] = run.BUDGET,
     json_file: options.JsonOption = None,
@@ -30,9 +31,13 @@ def check(
     pytest: options.PytestOption = None,
     config: options.ConfigOption = None,
 ) -> None:
-    """Run the working tree's benchmarks, and say what would make their results misleading.
+    """Find mistakes that make benchmarks misleading.
 
-    Exit status: 0 sound; 1 a case has a fault; 2 nothing could be checked.
+    This runs the working tree's benchmarks and looks for mistakes such as a cached result, an input that
+    the call modifies, or unseeded random data. It also estimates the smallest change that this machine can
+    detect.
+
+    Exit status: 0 if no problem was found; 1 if a case has a problem; 2 if nothing could be checked.
     """
     output.check_writable(json_file)
     project = Project.load(config, pytest)
@@ -44,5 +49,5 @@ def check(
     with output.saving(result, json_file):
         check_text.show(result, output.given(python=python, pytest=pytest, config=config))
     if result.exit_status == 2:
-        raise AbreastError("nothing was checked: every case skips.")
+        raise AbreastError("nothing was checked: every case was skipped, for the reasons above.")
     raise typer.Exit(result.exit_status)

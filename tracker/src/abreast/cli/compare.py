@@ -20,7 +20,9 @@ from abreast.render import markdown, terminal
 from abreast.render.progress_bar import showing_progress
 from abreast.suites.kinds import suite_of
 
-AllOption = Annotated[bool, typer.Option("--all", help="List every case, the unchanged too.")]
+AllOption = Annotated[
+    bool, typer.Option("--all", help="List every case, including those that did not change.")
+]
 
 
 def compare(
@@ -29,11 +31,23 @@ def compare(
     bench: options.BenchOption = None,
     threshold: options.ThresholdOption = None,
     budget: options.BudgetOption = None,
-    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Measure only the Ith of N parts.")] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 if a case is inconclusive.")] = False,
+    shard: Annotated[
+        str | None,
+        typer.Option(
+            metavar="I/N",
+            help="Split the cases into N parts and measure only part I, such as 2/4. `abreast merge` joins the results.",
+        ),
+    ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with status 1 if any case is inconclusive.")
+    ] = False,
     if_affected: Annotated[
         bool,
-        typer.Option("--if-affected", help="Finish at once if only unmeasured files, such as docs, changed."),
+        typer.Option(
+            "--if-affected",
+            help="Measure nothing if the only files that changed cannot affect the benchmarks, such as "
+            "documentation. The `unmeasured` setting lists those files.",
+        ),
     ] = False,
     explain: options.ExplainOption = False,
     every_case: AllOption = False,
@@ -44,10 +58,10 @@ def compare(
     pytest: options.PytestOption = None,
     config: options.ConfigOption = None,
 ) -> None:
-    """Measure two revisions side by side.
+    """Measure two revisions and report what changed.
 
-    Exit status: 0 nothing got worse; 1 something is slower; 2 the comparison is incomplete, so it could
-    not tell; 3 something failed or gave a different answer.
+    Exit status: 0 if nothing got worse; 1 if a case got slower; 2 if the comparison is incomplete or there
+    was an error; 3 if a case failed or returned a different answer.
     """
     request = comparison.Request(
         base,
@@ -78,18 +92,22 @@ def compare(
 
 def merge(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="What each shard wrote with --json.")
+        list[Path],
+        typer.Argument(metavar="FILE...", help="The files that `abreast compare --shard` wrote with --json."),
     ],
     every_case: AllOption = False,
     json_file: options.JsonOption = None,
     markdown_file: options.MarkdownOption = None,
 ) -> None:
-    """Join the shards of one comparison. The exit status is that of `compare`."""
+    """Join the shards of a comparison into one report.
+
+    The exit status is the same as that of `abreast compare`.
+    """
     parts, problems = {}, []
     for file in files:
         try:
             if str(file) in parts:
-                raise AbreastError(f"{file} is named twice.")
+                raise AbreastError(f"{file} is named twice. Name each shard's file once.")
             parts[str(file)] = store.load(Report, file)
         except AbreastError as error:
             problems.append(str(error))

@@ -27,21 +27,33 @@ def explain(
     budget: Annotated[
         float,
         typer.Option(
-            parser=options.seconds, metavar="SECONDS", help="The most for measuring. Profiling adds half."
+            parser=options.seconds,
+            metavar="SECONDS",
+            help="The time limit for measuring. Profiling can take half as long again.",
         ),
     ] = explaining.BUDGET,
     html_file: Annotated[
         Path | None,
-        typer.Option("--html", metavar="FILE", help="The flame graph. Default: explain.html in the cache."),
+        typer.Option(
+            "--html",
+            metavar="FILE",
+            help="Where to write the flame graph. Default: explain.html in abreast's cache folder.",
+        ),
     ] = None,
     json_file: options.JsonOption = None,
     python: options.PythonOption = None,
     pytest: options.PytestOption = None,
     config: options.ConfigOption = None,
 ) -> None:
-    """Show where one case's extra time went: by line, function and torch operator, and as a flame graph."""
+    """Profile one case to show why it got slower.
+
+    This lists the lines, functions and torch operators whose time differs between the two revisions, and
+    writes a flame graph.
+    """
     if len(bench) > 1:
-        raise typer.BadParameter("explain takes one case, so give it once.", param_hint="-b")
+        raise typer.BadParameter(
+            "explain profiles one case at a time, so give -b only once.", param_hint="-b"
+        )
     project = Project.load(config, pytest)
     html_file = html_file or project.cache / "explain.html"
     output.check_writable(json_file, html_file)

@@ -13,19 +13,33 @@ from abreast.project.git import Repository
 from abreast.summary.words import plural
 
 FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="The results folder.")]
-BranchOption = Annotated[str, typer.Option(metavar="NAME", help="The branch of origin that holds results.")]
+BranchOption = Annotated[
+    str, typer.Option(metavar="NAME", help="The branch on origin that stores the results.")
+]
 _BRANCH = "benchmark-results"
 
 
 def comment(
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="What `compare` or `merge` wrote with --json.")
+        Path,
+        typer.Argument(
+            metavar="FILE", help="The report that `abreast compare` or `abreast merge` wrote with --json."
+        ),
     ],
     pr: Annotated[
-        int | None, typer.Option(min=1, metavar="NUMBER", help="Default: the one that started this job.")
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="NUMBER",
+            help="The pull request's number. Default: the pull request that started this GitHub Actions job.",
+        ),
     ] = None,
 ) -> None:
-    """Post a comparison as the pull request's one comment, or update it."""
+    """Post a comparison as a pull request comment.
+
+    If abreast has already commented on the pull request, that comment is updated. The token is read from
+    GITHUB_TOKEN.
+    """
     # Imported here, so that other commands do not wait for the GitHub client.
     from abreast.github.comment import post
 
@@ -41,31 +55,50 @@ def comment(
     print(post(report, target))
 
 
-def deepen(branch: Annotated[str, typer.Argument(metavar="BRANCH", help="A branch of origin.")]) -> None:
-    """Fetch the history of HEAD and BRANCH into a shallow clone."""
+def deepen(
+    branch: Annotated[
+        str, typer.Argument(metavar="BRANCH", help="A branch on origin, usually the pull request's base.")
+    ],
+) -> None:
+    """Fetch the history that a shallow clone lacks.
+
+    This fetches the history of HEAD and of BRANCH, so that their merge-base can be found.
+    """
     remote.deepen(Repository.around(Path.cwd()), branch)
 
 
 def pull_results(folder: FolderArgument, branch: BranchOption = _BRANCH) -> None:
-    """Copy the results branch into a folder, keeping what is there."""
+    """Copy the results branch into a folder.
+
+    Files that are already in the folder are kept.
+    """
     count = _results(folder, branch).pull()
     print(f"Pulled {plural(count, 'file')} from {branch}." if count else f"{branch} has no results yet.")
 
 
 def push_results(folder: FolderArgument, branch: BranchOption = _BRANCH) -> None:
-    """Add a folder's new results to the results branch. Jobs that race all land."""
+    """Push a folder's new results to the results branch.
+
+    If several jobs push at the same time, the results of all of them are kept.
+    """
     count = _results(folder, branch).push()
     print(f"Pushed {plural(count, 'file')} to {branch}." if count else f"{branch} has these results already.")
 
 
 def deploy_pages(
-    artifact: Annotated[int, typer.Argument(metavar="ARTIFACT", help="The ID of the uploaded site.")],
+    artifact: Annotated[
+        int,
+        typer.Argument(metavar="ARTIFACT", help="The artifact ID that actions/upload-pages-artifact gave."),
+    ],
     commit: Annotated[
         str,
         typer.Argument(metavar="COMMIT", help="The full hash of a commit that has not been deployed yet."),
     ],
 ) -> None:
-    """Deploy what actions/upload-pages-artifact uploaded, and print the site's address."""
+    """Deploy the uploaded site to GitHub Pages.
+
+    This deploys what actions/upload-pages-artifact uploaded, and prints the site's address.
+    """
     from abreast.github.pages import deploy
 
     print(deploy(artifact, commit))

@@ -17,11 +17,17 @@ from abreast.render.history_text import history_text
 def history(
     results: ResultsOption = None,
     json: JsonOption = None,
-    everything: Annotated[bool, typer.Option("--all", help="List every event, case and marker.")] = False,
+    everything: Annotated[
+        bool,
+        typer.Option("--all", help="List every change and every case, instead of shortening long lists."),
+    ] = False,
     config: ConfigOption = None,
     bench: BenchOption = None,
 ) -> None:
-    """Say which commits made what slower or faster."""
+    """List the commits that made cases slower or faster.
+
+    This reads the results that `abreast record` or `asv run` stored, and measures nothing.
+    """
     found = load_history(results, config, bench)
     if json is not None:
         store.write_text(json, history_json(found))
@@ -41,7 +47,7 @@ def load_history(results: Path | None, config: Path | None, patterns: list[str] 
         if results is None or config is not None:
             raise
         if not isinstance(error, NoProjectError):
-            warn(f"going on without the config. {error}")
+            warn(f"continuing without the config, which could not be loaded: {error}")
         return standalone_history(results, patterns or ())
     may_be_foreign = results is not None and config is None and results.resolve() != project.results
     return project_history(project, results or project.results, patterns or (), may_be_foreign, warn)

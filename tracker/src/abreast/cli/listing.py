@@ -18,9 +18,12 @@ def list_cases(
     pytest: options.PytestOption = None,
     config: options.ConfigOption = None,
 ) -> None:
-    """Print the working tree's cases, one on each line, as -b takes them.
+    """List the cases in the working tree.
 
-    Exit status: 0 listed; 2 there is no such case, or a module does not import, so cases may be missing.
+    Each line is one case's name, in the form that -b accepts.
+
+    Exit status: 0 if the cases were listed; 2 if no case matches, or if a module cannot be imported, so
+    that cases may be missing.
     """
     project = Project.load(config, pytest)
     with (

@@ -21,7 +21,7 @@ def seconds(text: str, least: float = 0.001) -> float:
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
     if found < least:
-        raise typer.BadParameter(f"{text!r} leaves no time: give at least {least:g} seconds")
+        raise typer.BadParameter(f"{text!r} is too short: give at least {least:g} seconds")
     return found
 
 
@@ -30,7 +30,8 @@ ConfigOption = Annotated[
     typer.Option(
         "--config",
         metavar="FILE",
-        help="asv.conf.json or pyproject.toml. Default: the nearest, or the repository's only one.",
+        help="The project's asv.conf.json or pyproject.toml. Default: the nearest one in or above the "
+        "current folder, or else the only asv.conf.json in the repository.",
     ),
 ]
 PytestOption = Annotated[
@@ -38,31 +39,42 @@ PytestOption = Annotated[
     typer.Option(
         "--pytest",
         metavar="PATH",
-        help="A file or folder of pytest benchmarks, in place of an asv suite. Repeatable.",
+        help="A file or folder of pytest benchmarks, to use instead of an asv suite. Can be repeated.",
     ),
 ]
 BenchOption = Annotated[
     list[str] | None,
-    typer.Option("-b", "--bench", metavar="REGEX", help="A regex, or a case's name as printed. Repeatable."),
+    typer.Option(
+        "-b",
+        "--bench",
+        metavar="REGEX",
+        help="Select cases by a regex, or by a name as `abreast list` prints it. Can be repeated. Default: every case.",
+    ),
 ]
 PythonOption = Annotated[
     str | None,
     typer.Option(
         "--python",
         metavar="VERSION",
-        help="`same` uses this interpreter's packages. Or a Python version, an interpreter, or an asv environment's name.",
+        help="The Python to measure with: a version, an interpreter's path, an asv environment's name, or "
+        "`same` for the current interpreter and its packages.",
     ),
 ]
 ThresholdOption = Annotated[
     float | None,
-    typer.Option(parser=percentage, metavar="PERCENT", help="The smallest change that counts. Default: 3%."),
+    typer.Option(
+        parser=percentage,
+        metavar="PERCENT",
+        help="The smallest change to report. Default: the `threshold` setting, or 3%.",
+    ),
 ]
 BudgetOption = Annotated[
     float | None,
     typer.Option(
         parser=seconds,
         metavar="SECONDS",
-        help="The most time for measuring, builds aside. Default: by the suite's size.",
+        help="The time limit for measuring, not counting builds. Default: the `budget` setting, or a limit "
+        "that grows with the suite.",
     ),
 ]
 JobsOption = Annotated[
@@ -71,29 +83,42 @@ JobsOption = Annotated[
         min=1,
         max=MOST_JOBS,
         metavar="N",
-        help="How many pairs run at once. Default: one for each physical core.",
+        help="How many pairs of processes measure at the same time. Default: the `jobs` setting, or one for "
+        "each physical core.",
     ),
 ]
-JsonOption = Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write the result as JSON.")]
+JsonOption = Annotated[
+    Path | None, typer.Option("--json", metavar="FILE", help="Also write the result to this file as JSON.")
+]
 MarkdownOption = Annotated[
-    Path | None, typer.Option("--markdown", metavar="FILE", help="Write the result as Markdown.")
+    Path | None,
+    typer.Option("--markdown", metavar="FILE", help="Also write the result to this file as Markdown."),
 ]
 ResultsOption = Annotated[
     Path | None,
     typer.Option(
-        "--results", metavar="DIR", help="An asv results folder. Default: the config's results_dir."
+        "--results",
+        metavar="DIR",
+        help="The results folder, which asv can share. Default: the config's results_dir.",
     ),
 ]
 BaseArgument = Annotated[
     str | None,
     typer.Argument(
-        help="A commit or tag, or a branch for the merge-base with it. Default: the configured branch. "
-        "`@last` is the head of the latest comparison, with its edits."
+        metavar="BASE",
+        help="The revision to compare against. A branch name means the merge-base with that branch. `@last` "
+        "means the head of the previous comparison, including its uncommitted edits. Default: the "
+        "configured branch.",
     ),
 ]
+HEAD_HELP = "The revision to measure. Default: the working tree, including uncommitted edits."
 HeadArgument = Annotated[
-    str | None, typer.Argument(help="Default: the working tree, uncommitted edits included.")
+    str | None,
+    typer.Argument(metavar="HEAD", help=HEAD_HELP),
 ]
 ExplainOption = Annotated[
-    bool, typer.Option("--explain", help="After the verdicts, profile the worst slowdown for its top lines.")
+    bool,
+    typer.Option(
+        "--explain", help="Also profile the worst slowdown, and report the lines that gained the most time."
+    ),
 ]

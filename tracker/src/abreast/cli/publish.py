@@ -20,7 +20,10 @@ def publish(
     output: Annotated[
         Path | None,
         typer.Option(
-            "-o", "--output", metavar="DIR", help="The site's folder. Default: the config's html_dir."
+            "-o",
+            "--output",
+            metavar="DIR",
+            help="The folder to write the site to. Default: the config's html_dir.",
         ),
     ] = None,
     config: ConfigOption = None,
@@ -35,16 +38,21 @@ def publish(
     ] = "",
     title: Annotated[
         str,
-        typer.Option("--title", metavar="NAME", help="The project's name. Default: the config's project."),
+        typer.Option(
+            "--title",
+            metavar="NAME",
+            help="The project's name, as the site shows it. Default: the config's project.",
+        ),
     ] = "",
     csv: Annotated[
         bool | None,
         typer.Option(
-            "--csv/--no-csv", help="Write each benchmark's CSV file. Default: only for a small site."
+            "--csv/--no-csv",
+            help="Whether to write a CSV file for each benchmark. Default: only if the site is small.",
         ),
     ] = None,
 ) -> None:
-    """Build the static site of the history."""
+    """Build a static website from the recorded results."""
     # Imported here, so that other commands do not wait for Jinja2 and Pygments.
     from abreast.render.health import health
     from abreast.render.site.folder import replacing
@@ -59,7 +67,7 @@ def publish(
         # Read while holding the lock, so that of two publishes at once, the later has the newest results.
         history = load_history(results, config)
         for passed in history.passed_over:
-            print(f"Passed over {passed.file!r}: {passed.reason}", file=sys.stderr)
+            print(f"Skipped the file {passed.file!r}: {passed.reason}", file=sys.stderr)
         write_site(replace(history, project=title or history.project), folder, url, csv)
     for branch in (history, *history.other_branches):
         counts = [plural(len(branch.commits), "commit"), plural(len(branch.events), "event")]

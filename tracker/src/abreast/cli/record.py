@@ -25,7 +25,9 @@ def record(
     span: Annotated[
         str | None,
         typer.Argument(
-            metavar="[RANGE]", help="OLDER..NEWER, or one commit. Default: what the branch has gained."
+            metavar="RANGE",
+            help="OLDER..NEWER, or one commit. Default: the configured branch's commits since the last one "
+            "that was recorded.",
         ),
     ] = None,
     last: Annotated[
@@ -33,11 +35,17 @@ def record(
         typer.Option(
             min=1,
             metavar="N",
-            help=f"The newest N commits. Without it or a range, {recording.CATCH_UP} at most.",
+            help="Record only the newest N commits. Default: all of RANGE or, without a range, at most "
+            f"{recording.CATCH_UP}.",
         ),
     ] = None,
     label: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Names this machine or pool of runners in the history.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="A name for this machine or pool of CI runners, under which the history shows the results. "
+            "Default: the `label` setting.",
+        ),
     ] = None,
     bench: options.BenchOption = None,
     threshold: options.ThresholdOption = None,
@@ -49,7 +57,11 @@ def record(
     pytest: options.PytestOption = None,
     config: options.ConfigOption = None,
 ) -> None:
-    """Add commits to the history. It skips those that it has, and resumes after an interruption."""
+    """Measure commits and add them to the history.
+
+    Each commit is compared with the one recorded before it. Commits that are already recorded are skipped.
+    If the run is interrupted, run the same command again to resume it.
+    """
     project = Project.load(config, pytest)
     settings = project.settings
     try:
@@ -90,10 +102,14 @@ def record(
 
 def _summary(run: Run) -> str:
     if run.error is not None:
-        return f"Recorded as broken, so the next commit is paired with an earlier one: {run.error}"
+        return f"Recorded as broken, so the next commit will be compared with an earlier one: {run.error}"
     outcomes = [case.previous for case in run.cases]
     counts = ", ".join(f"{n:,} {kind}" for kind, n in Counter(map(words.kind, outcomes)).most_common())
     if run.previous is None:
         return f"{run.revision.short} starts the history: {counts}"
-    doubt = ". Could not tell: record with a larger --budget" if is_incomplete(outcomes) else ""
+    doubt = (
+        ". Too few measurements to decide every case: use a larger --budget"
+        if is_incomplete(outcomes)
+        else ""
+    )
     return f"{run.revision.short} against {run.previous[:7]}: {counts}{doubt}"

@@ -15,16 +15,21 @@ from abreast.suites.kinds import suite_of
 
 
 def run(
-    revision: options.HeadArgument = None,
+    revision: Annotated[str | None, typer.Argument(metavar="REVISION", help=options.HEAD_HELP)] = None,
     bench: options.BenchOption = None,
     ratio: Annotated[
         str,
         typer.Option(
-            metavar="NAME=VALUE,...", help="A ratio's numerator, such as dtype=float16,device=cuda."
+            metavar="NAME=VALUE,...",
+            help="Report the ratio between two sets of parameter values. This is the numerator, such as "
+            "dtype=float16,device=cuda. It needs --over.",
         ),
     ] = "",
     over: Annotated[
-        str, typer.Option(metavar="NAME=VALUE,...", help="Its denominator, such as dtype=float32,device=cpu.")
+        str,
+        typer.Option(
+            metavar="NAME=VALUE,...", help="The denominator of --ratio, such as dtype=float32,device=cpu."
+        ),
     ] = "",
     json_file: options.JsonOption = None,
     jobs: options.JobsOption = None,
@@ -32,12 +37,15 @@ def run(
     pytest: options.PytestOption = None,
     config: options.ConfigOption = None,
 ) -> None:
-    """Measure one revision: time, GFLOPS, and ratios between values of a parameter.
+    """Measure one revision, without comparing it.
 
-    Exit status: 0 measured; 2 nothing could be measured; 3 a case failed.
+    This prints each case's value, and its GFLOPS if the benchmark declares its work. Nothing is added to
+    the history.
+
+    Exit status: 0 if the cases were measured; 2 if nothing could be measured; 3 if a case failed.
     """
     if bool(ratio) != bool(over):
-        raise typer.BadParameter("--ratio and --over go together.")
+        raise typer.BadParameter("--ratio and --over go together: give both, or neither.")
     top, bottom = _values(ratio), _values(over)
     output.check_writable(json_file)
     project = Project.load(config, pytest)
@@ -52,9 +60,11 @@ def run(
     if any(row.failed for row in found.cases):
         raise typer.Exit(3)
     if all(row.value is None for row in found.cases):
-        raise AbreastError("nothing was measured: every case skips.")
+        raise AbreastError("nothing was measured: every case was skipped, for the reasons above.")
     if top and not found.ratios:
-        raise AbreastError("no ratio could be measured: one side of each was skipped, or not above zero.")
+        raise AbreastError(
+            "no ratio could be measured: in each one, a case was skipped or its value was not above zero."
+        )
 
 
 def _values(text: str) -> dict[str, str]:

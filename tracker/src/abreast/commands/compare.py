@@ -117,9 +117,10 @@ def _environment_notes(sides: Sides) -> list[str]:
         if before.get(name) != after.get(name) and name != head.distribution
     ]
     if changed:
-        notes.append(f"The sides have different packages: {', '.join(changed)}.")
+        notes.append(f"The base and the head have different packages: {', '.join(changed)}.")
     if others := head.environment.others:
         notes.append(
-            f"Measured in {head.environment.name} only. --python picks another: {', '.join(others)}."
+            f"Measured in {head.environment.name} only. To measure in another environment, name it with "
+            f"--python: {', '.join(others)}."
         )
     return notes

@@ -176,8 +176,8 @@ class Recorder:
             and not any(a.commit[:12] in self._files for a in ancestors)
         ):
             raise AbreastError(
-                f"this shallow clone has no recorded commit to pair {commit.short} with.\n"
-                "Run `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout."
+                f"this shallow clone has no recorded commit to compare {commit.short} with.\nRun `git "
+                "fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout."
             )
         try:
             build = self._session.builds.build(commit)
@@ -228,7 +228,7 @@ class Recorder:
                 self._session.builds.build(base, head)
             except BuildError:
                 self._session.progress.say(
-                    f"{base.short} no longer builds, so {head.short} is not paired with it."
+                    f"{base.short} no longer builds, so {head.short} is not compared with it."
                 )
             else:
                 return base, self._compare(base, head)

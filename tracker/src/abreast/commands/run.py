@@ -99,7 +99,10 @@ def _couples(
     if couples := [[bottoms[key], target] for key, target in tops.items() if key in bottoms]:
         return couples
     known = {key: sorted({plain(case.params[key]) for case in cases if key in case.params}) for key in top}
-    raise AbreastError(f"no benchmark has a case on each side of this ratio. The values that exist: {known}")
+    raise AbreastError(
+        "no benchmark has both a case that matches --ratio and one that matches --over. The values that "
+        f"exist: {known}"
+    )
 
 
 def _row(case: Case, task: Readings | Fault, sides: Sides) -> CaseValue:

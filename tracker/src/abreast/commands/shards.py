@@ -26,19 +26,35 @@ def merge(parts: Mapping[str, Report], problems: Sequence[str] = ()) -> Report:
     for file, part in usable.items():
         index = part.shard.index if part.shard else 1
         if _identity(part) != identities.most_common(1)[0][0]:
-            problems.append(f"{file} is foreign: its revisions, cases, threshold or number of shards differ.")
+            problems.append(
+                f"{file} is from another comparison: its revisions, cases, threshold or number of shards "
+                "differ. Leave it out, or run that shard again."
+            )
         elif part.shard and index > part.shard.count:
-            problems.append(f"{file} is damaged: it calls itself shard {index} of {part.shard.count}.")
+            problems.append(
+                f"{file} is damaged: it says that it is shard {index} of {part.shard.count}. Run that shard again."
+            )
         elif index in chosen and not part.unaffected:
-            problems.append(f"{file} duplicates shard {index}, which is in {chosen[index]}.")
+            problems.append(
+                f"{file} duplicates shard {index}, which is in {chosen[index]}. Leave one of them out."
+            )
         else:
             chosen[index] = file
     kept = [parts[chosen[index]] for index in sorted(chosen)]
     if not kept:
         first = next(iter(parts.values()), Report(started=datetime.now(UTC)))
-        return first.model_copy(update={"error": "\n".join(problems) or "there are no shards."})
+        return first.model_copy(
+            update={
+                "error": "\n".join(problems)
+                or "there are no shards. Name the files that `abreast compare --shard` wrote with --json."
+            }
+        )
     count = kept[0].shard.count if kept[0].shard else 1
-    problems += [f"shard {index}/{count} is missing." for index in range(1, count + 1) if index not in chosen]
+    problems += [
+        f"shard {index}/{count} is missing. Add its file, or run that shard again."
+        for index in range(1, count + 1)
+        if index not in chosen
+    ]
     merged = {
         "shard": None,
         "started": min(part.started for part in kept),

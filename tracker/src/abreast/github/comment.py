@@ -90,7 +90,10 @@ class _Poster:
     def attempt(self) -> str:
         login = self._login()
         done = [self._update(pull, login) for pull in self._pulls()]
-        return "\n".join(done) or "No comment: no open pull request has this run's commit as its head."
+        return (
+            "\n".join(done)
+            or "No comment was posted: no open pull request has this run's commit as its head."
+        )
 
     def _login(self) -> str | None:
         """Whose token this is. Those of workflows and apps may not ask."""
@@ -115,7 +118,10 @@ class _Poster:
     def _update(self, pull: PullRequest, login: str | None) -> str:
         commit = self.target.commit or (self.report.head.commit if self.report.head else pull.head.sha)
         if pull.head.sha != commit:
-            return f"No comment: this run measured {commit[:7]}, and the head is now {pull.head.sha[:7]}."
+            return (
+                f"No comment was posted: this run measured {commit[:7]}, and the pull request's head is now "
+                f"{pull.head.sha[:7]}."
+            )
         started = int(self.report.started.timestamp())
         ours = _comments(pull, login)
         if not ours:

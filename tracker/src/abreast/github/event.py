@@ -49,7 +49,7 @@ def variable(name: str) -> str:
     if value := os.environ.get(name, "").strip():
         return value
     how = "Pass `${{ github.token }}` in the step's env." if "TOKEN" in name else "GitHub Actions sets it."
-    raise AbreastError(f"{name} is not set. {how} Anywhere else, export it.")
+    raise AbreastError(f"{name} is not set. {how} Outside GitHub Actions, export it yourself.")
 
 
 def current() -> CommentTarget:

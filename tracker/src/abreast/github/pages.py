@@ -57,7 +57,7 @@ def _identity_token() -> str:
         address, token = map(variable, ["ACTIONS_ID_TOKEN_REQUEST_URL", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"])
     except AbreastError:
         raise AbreastError(
-            "this job cannot prove its identity to Pages. Give it `id-token: write`."
+            "this job cannot authenticate to GitHub Pages. Give it the permission `id-token: write`."
         ) from None
     request = urllib.request.Request(address, headers={"Authorization": f"Bearer {token}"})
     with urllib.request.urlopen(request, timeout=60) as reply:

@@ -57,7 +57,7 @@ def build_history(
     events = make_events([seen for _, own in analysed for seen in own], order, cases, rules.triage)
     lines = [replace(line, events=[e for e in events if line.label in e.lines]) for line, _ in analysed]
     if retired:
-        notes.append(f"Cases that the suite no longer has get no events: {len(retired):,}.")
+        notes.append(f"Changes are not reported for cases that the suite no longer has ({len(retired):,}).")
     labels = ValueLabels(cases, case_columns.full_values)
     measured = sorted({position[commit.hash] for line in lines for commit in line.commits})
     return History(
@@ -116,14 +116,18 @@ def _selected(cases: Sequence[Case], pretty_names: dict[str, str], patterns: Seq
     for pattern in patterns:
         hit = {case.name for case in case_names.select([*cases, *aliases], [pattern])}
         if not hit:
-            raise AbreastError(f"no case in the results matches {pattern!r}.")
+            raise AbreastError(f"no case in the results matches {pattern!r}. Check the pattern given to -b.")
         selected.update(c.name for c, alias in zip(cases, aliases, strict=True) if {c.name, alias.name} & hit)
     return selected
 
 
 def _too_short(line: Line) -> list[str]:
     if line.paired:
-        return [] if len(line.commits) > 1 else [f"{line.label}: one commit is too few to show a change."]
+        return (
+            []
+            if len(line.commits) > 1
+            else [f"{line.label}: one commit is too few to show a change. Record another."]
+        )
     count = sum(0 < np.isfinite(series.values).sum() < 2 * SHORTEST for series in line.series)
-    note = f"{line.label}: cases with under {2 * SHORTEST} results, too few to judge: {count:,}."
+    note = f"{line.label}: some cases ({count:,}) have too few results to detect a change. Each needs {2 * SHORTEST}."
     return [note] if count else []

@@ -35,7 +35,7 @@ def latest(table: Table, recent_jumps: Sequence[Comparison], selected: Collectio
             reason = ": ".join(filter(None, [f"since {failing[column][:7]}", outcome.reason]))
             fields |= {"verdict": Verdict.FAILED, "reason": reason}
         elif outcome.verdict is Verdict.SKIPPED and not newest[-1].paired:
-            fields["reason"] = outcome.reason or "asv recorded a skip"
+            fields["reason"] = outcome.reason or "asv skipped this case"
         if outcome.verdict in _PROBLEMS:
             problems.append(table.comparison(column, **fields))
     if newest[-1].paired:
@@ -78,7 +78,9 @@ def _stored_outcomes(table: Table, file: ResultFile) -> dict[int, Outcome]:
             and case.anchor.verdict is Verdict.WRONG
             and case.previous.verdict is not Verdict.WRONG
         ):
-            reason = f"against the anchor {str(file.anchor)[:7]}: {case.anchor.reason}".removesuffix(": ")
+            reason = f"against the older commit {str(file.anchor)[:7]}: {case.anchor.reason}".removesuffix(
+                ": "
+            )
             outcomes[column] = case.anchor.model_copy(update={"reason": reason, "head": case.previous.head})
     return outcomes
 

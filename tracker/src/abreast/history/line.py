@@ -112,7 +112,7 @@ def _other_markers(table: Table, found: Findings, built: Sequence[ResultFile]) -
     markers = []
     for row, benchmarks in edited.items():
         names = tuple(sorted(benchmarks))
-        text = f"the workload of {names[0] if len(names) == 1 else f'{len(names)} benchmarks'} changed"
+        text = f"the code or version of {names[0] if len(names) == 1 else f'{len(names)} benchmarks'} changed"
         markers.append(Marker(MarkerKind.WORKLOAD, table.commits[row].hash, text, benchmarks=names))
     unbuilt = {file.commit for file in table.files} - {file.commit for file in built}
     return markers + [Marker(MarkerKind.UNBUILT, commit, "does not build") for commit in unbuilt]

@@ -38,8 +38,8 @@ def runner_marker(old: ResultFile, new: ResultFile, ratio: float | None) -> Mark
     if old.paired != new.paired:
         words.append("paired runs begin" if new.paired else "paired runs end")
     what = ", ".join(words) or ("another machine" if old.pool != new.pool else "another environment")
-    moved = "" if ratio is None else f": everything {ratio - 1:+.0%}"
-    return Marker(MarkerKind.RUNNER, new.commit, f"{what}{moved}; not the code", ratio)
+    moved = "" if ratio is None else f": all benchmarks moved {ratio - 1:+.0%}"
+    return Marker(MarkerKind.RUNNER, new.commit, f"{what}{moved}; not counted as a change in the code", ratio)
 
 
 def workload_changes(files: Sequence[ResultFile]) -> Iterator[tuple[ResultFile, str]]:

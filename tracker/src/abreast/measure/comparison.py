@@ -17,6 +17,7 @@ from abreast.stats.case_state import CaseState
 from abreast.stats.readings import Reading, without_ratio
 from abreast.stats.schedule import Schedule
 from abreast.stats.verdict import Rules
+from abreast.suites.interfaces import Remedies
 
 _MOST_LOST_PAIRS = 5
 _LONG_PAIR_SECONDS = 0.1
@@ -139,7 +140,7 @@ class CaseTask(Task[Reading]):
             self.setup_seconds += sum(block.setup_seconds for block in runner.blocks)
             self.output = runner.output or self.output
 
-    def outcome(self) -> Outcome:
+    def outcome(self, remedies: Remedies) -> Outcome:
         outcome, cost = self.state.outcome, self.cost
         found: dict[str, object] = {"changed_functions": self.state.changed_functions}
         if self.flake and outcome.verdict in (Verdict.UNCHANGED, Verdict.FASTER, Verdict.INCONCLUSIVE):
@@ -150,7 +151,7 @@ class CaseTask(Task[Reading]):
         elif not self.done and self.setup_seconds > max(1.0, sum(cost.attempts) / 2):
             found["reason"] = (
                 f"{outcome.reason}. Most of its time went to the setup of {self.case.benchmark}: if the call "
-                "leaves its inputs alone, set `setup_once = True`"
+                f"leaves its inputs unchanged, {remedies.set_up_once}"
             )
         return outcome.model_copy(update=found)
 
@@ -202,7 +203,7 @@ class PairedRun:
         needs, scale = self._schedule.seconds_needed(self._elapsed), self._schedule.scale(self._elapsed)
         found = []
         for task, needed in zip(self.tasks, needs, strict=True):
-            fields = dict(task.outcome())
+            fields = dict(task.outcome(self._session.suite.remedies))
             for key in ("reason", "detail"):
                 fields[key] = self._sides.shorten_paths(fields[key])
             found.append(

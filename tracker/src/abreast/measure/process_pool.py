@@ -226,7 +226,8 @@ class ProcessPool:
         except WorkerError as error:
             if not packages:
                 raise AbreastError(
-                    f"no worker starts in {build.below.python}: {error}\n{error.fault.detail}"
+                    f"a benchmark process cannot be started with {build.below.python}: {error}\n"
+                    f"{error.fault.detail}"
                 ) from None
             refused = packages[-1]
         if refused:

@@ -229,8 +229,9 @@ class Worker:
         reason, detail = (reply[key].encode(errors="replace").decode() for key in ("reason", "detail"))
         if reply["fault"] == "foreign":
             raise AbreastError(
-                f"{reason.partition(': ')[2]}, not from the revision's own build, so both sides could run the "
-                "same code.\nMake install_command install it, or take that copy off the import path."
+                f"{reason.partition(': ')[2]}, not from the revision's own build, so both sides could "
+                "run the same code.\nMake the project's build install it (with asv, check "
+                "install_command), or take that copy off the import path."
             )
         reason = " ".join(reason[:300].split())
         if reply["fault"] == "skip":

@@ -162,7 +162,7 @@ class Sampler:
         for name, *readings in kept:
             by_name[name].add(readings)  # type: ignore[arg-type]
         if kept:
-            self._progress.say(f"Carrying on from an interrupted run, which measured {len(kept)} pairs.")
+            self._progress.say(f"Resuming an interrupted run, which had measured {len(kept)} pairs.")
 
     def _wait(
         self, futures: list[concurrent.futures.Future[bool]], tasks: Sequence[Task[Result]], policy: Policy

@@ -74,8 +74,8 @@ def add(project: Project, patterns: Sequence[str], up_to: float, reason: str, co
     path, repository = project.path(FILE), project.repository
     if project.in_repository(path) is None:
         raise AbreastError(
-            f"{path} would be outside the measured repository, so no change could carry it.\n"
-            'Keep asv.conf.json in that repository, with a relative path as its "repo".'
+            f"{path} would be outside the measured repository, so it could not be committed with a "
+            'change.\nKeep asv.conf.json in that repository, with a relative path as its "repo".'
         )
     text = store.read_text(path, _LARGEST_FILE) if path.exists() else _PREAMBLE
     _parse(text, str(path))
@@ -85,8 +85,8 @@ def add(project: Project, patterns: Sequence[str], up_to: float, reason: str, co
         fields["commit"] = full = repository.revision(commit).commit
         if not any(repository.is_ancestor(full, tip) for tip in tips):
             raise AbreastError(
-                f"{commit} is not on {project.branch}, so it has no event in the history.\n"
-                "Leave out --commit to accept the change that you are working on."
+                f"{commit} is not on {project.branch}, so the history has no regression at that "
+                "commit.\nLeave out --commit to accept the change that you are working on."
             )
     elif tips and (own := _log(repository, _STAMP, "--no-merges", "-250", "HEAD", "--not", *tips, "--")):
         fields["written_after"] = own
@@ -121,11 +121,14 @@ def apply(report: Report, project: Project) -> Report:
             if entry.allows(case.severity):
                 case = case.model_copy(update={"accepted": entry.reason})
                 if case.ratio is None:
-                    notes.append(f"{case.benchmark} has no ratio, so it is accepted without a bound.")
+                    notes.append(
+                        f"{case.benchmark} has no percentage change, because its values are not all above "
+                        "zero, so a slowdown of any size is accepted."
+                    )
             else:
                 notes.append(
-                    f"{case.benchmark} is over its bound: {FILE} accepts up to {words.setting(entry.up_to)} "
-                    f"({entry.reason})."
+                    f"{case.benchmark} got slower than was accepted: {FILE} accepts up to "
+                    f"{words.setting(entry.up_to)} ({entry.reason})."
                 )
         cases.append(case)
     if report.shard is None or report.shard.count == 1:

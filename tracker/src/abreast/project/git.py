@@ -184,7 +184,9 @@ class Repository:
         return (self.root / self.run("rev-parse", "--git-path", name)).resolve()
 
     def _writing_to_own_objects(self) -> dict[str, str]:
-        assert self.own_objects, "only a project's repository has a place for uncommitted edits"
+        assert self.own_objects, (
+            "uncommitted edits cannot be stored, because this repository was opened without a project"
+        )
         objects.make_ready(self.own_objects)
         return {
             "GIT_OBJECT_DIRECTORY": str(self.own_objects),

@@ -29,7 +29,8 @@ def find_config() -> Path:
         )
     raise NoProjectError(
         f"no asv.conf.json in {here}, above it, or elsewhere in its repository.\n"
-        "Run this in an asv project, or name its config with --config."
+        "Run this in an asv project, or name its config with --config. "
+        "For pytest benchmarks, name them with `--pytest PATH`."
     )
 
 

@@ -33,8 +33,8 @@ def choose(project: Project, base_name: str | None, head_name: str | None, exact
         )
     if not head_name and (large := repository.large_untracked_files(project.own_files)):
         notes.append(
-            f"Untracked files over {LARGEST_UNTRACKED / 1e6:g} MB are left out of the build: "
-            f"{', '.join(large[:3])}{', ...' * (len(large) > 3)}. `git add` includes one."
+            f"Untracked files over {LARGEST_UNTRACKED / 1000000.0:g} MB are left out of the build: "
+            f"{', '.join(large[:3])}{', ...' * (len(large) > 3)}. To include a file, `git add` it."
         )
     name = base_name or project.branch
     base = (
@@ -57,7 +57,8 @@ def choose(project: Project, base_name: str | None, head_name: str | None, exact
         notes.append(f"Uncommitted changes inside submodules are not measured: {', '.join(edited)}.")
     if base.tree == head.tree:
         notes.append(
-            "Both sides have the same content, so this is a noise check: any change is a false alarm."
+            "Both sides have the same content, so this is a noise check: any change that it reports is "
+            "a false alarm."
         )
     return Choice(base, head, notes)
 

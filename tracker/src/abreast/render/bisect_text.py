@@ -21,12 +21,15 @@ def show(found: Bisection, options: Sequence[str]) -> None:
             say(line)
     say()
     if found.matched > 1:
-        say(f"Followed the worst of the {found.matched} cases that match. The others may have other causes.")
+        say(
+            f"The search followed the worst of the {found.matched} cases that match. The others may have "
+            "other causes."
+        )
     skipped = {probe.unusable: probe.reason for probe in found.comparisons if probe.unusable}
     for commit, reason in list(skipped.items())[:_MOST_LISTED]:
-        say(f"Stepped over {commit[:7]}: {reason}")
+        say(f"Skipped {commit[:7]}: {reason}")
     made = words.plural(sum(not probe.unusable for probe in found.comparisons), "comparison")
-    over = f", {words.plural(len(skipped), 'commit')} stepped over" if skipped else ""
+    over = f", {words.plural(len(skipped), 'commit')} skipped" if skipped else ""
     say(f"{made}{over}, paired, {found.machine.cpu}")
 
 

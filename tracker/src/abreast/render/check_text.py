@@ -16,9 +16,9 @@ def show(result: CheckResult, options: Sequence[str]) -> None:
     """`options` are those that a follow-up command needs, to run in the same environment."""
     ran = [case for case in result.cases if not case.skipped]
     if faulty := sum(bool(case.findings) for case in ran):
-        say(f"Not sound: {faulty} of {words.plural(len(ran), 'case')}", "bold red")
+        say(f"Problems found in {faulty} of {words.plural(len(ran), 'case')}", "bold red")
     elif ran:
-        say(f"Sound: no fault in {words.plural(len(ran), 'case')}", "bold green")
+        say(f"No problems found in {words.plural(len(ran), 'case')}", "bold green")
     _faults(ran, options)
     _skips(result.cases)
     _sensitivity([case for case in ran if not case.findings], result.threshold)
@@ -62,19 +62,21 @@ def _sensitivity(cases: Sequence[Checked], threshold: float) -> None:
             sizes[case.benchmark].append(case.detectable)
     if sizes:
         say()
-        say(f"Smallest change that this machine could detect, roughly, with {PAIRS} pairs:")
+        say(f"Smallest change that this machine could detect in {PAIRS} pairs of measurements (an estimate):")
     width = max(map(len, sizes), default=0)
     for benchmark, values in sizes.items():
         span = " to ".join(dict.fromkeys(f"{value:.1%}" for value in (min(values), max(values))))
         say(f"  {benchmark:{width}}  {span}" + ("  (noisy)" if max(values) > threshold else ""))
     if any(max(values) > threshold for values in sizes.values()):
         say(
-            f"Noisy is above the threshold of {words.setting(threshold)}, and is no fault. To see smaller changes, "
-            "use a quieter machine, or give `abreast compare` a larger --budget."
+            f'"noisy" means that this is above the threshold of {words.setting(threshold)}. It is not a '
+            "mistake in the benchmark. To see smaller changes, use a quieter machine, or give `abreast "
+            "compare` a larger --budget."
         )
     if missing := sum(case.detectable is None for case in cases):
         say()
         say(
-            f"The smallest detectable change is not known for {words.plural(missing, 'case')}: peak memory "
-            "and values of zero have none, and others need more time (-b, or a larger --budget)."
+            f"The smallest detectable change is not known for {words.plural(missing, 'case')}. It is "
+            "never estimated for peak memory or for values of zero. For other cases, raise --budget or "
+            "select fewer with -b."
         )

@@ -17,7 +17,7 @@ class Command(NamedTuple):
 
 def status(kind: Kind, state: Status) -> str:
     if kind is Kind.IMPROVEMENT:
-        return "Improvement" if state is Status.OPEN else "Improvement, since lost"
+        return "Improvement" if state is Status.OPEN else "Improvement, later lost"
     return f"{state.capitalize()} {kind}"
 
 

@@ -27,9 +27,11 @@ def headline(found: Explanation) -> str:
 
 def notes(found: Explanation) -> list[str]:
     advice = {
-        Verdict.UNCHANGED: "The sides differ by less than the threshold. A lower --threshold looks closer.",
-        Verdict.INCONCLUSIVE: "The sides may not differ, so the rows may be noise. A larger --budget can decide.",
-        Verdict.WRONG: f"The sides give different answers: {found.case.reason}",
+        Verdict.UNCHANGED: "The base and the head differ by less than the threshold. "
+        "To examine a smaller change, lower --threshold.",
+        Verdict.INCONCLUSIVE: "It is not certain that the base and the head differ, so the rows may be noise. "
+        "Raise --budget to find out.",
+        Verdict.WRONG: f"The base and the head give different answers: {found.case.reason}",
     }
     sides = words.sides(found.base, found.head)
     return [*filter(None, [advice.get(found.case.verdict), _shortfall(found)]), sides, *found.notes]
@@ -76,7 +78,7 @@ def counts(row: ProfileRow) -> str:
 
 def place(row: ProfileRow) -> str:
     parts = [row.where, row.function and f"in {row.function}"]
-    remarks = ["(removed)" * row.removed, "(with its calls)" * row.with_calls]
+    remarks = ["(removed)" * row.removed, "(including what it calls)" * row.with_calls]
     return " ".join(filter(None, parts + remarks))
 
 
@@ -102,6 +104,6 @@ def show(found: Explanation) -> None:
             terminal.say(line.rstrip(), "yellow" if row.touched else "")
     terminal.say()
     if shown:
-        terminal.say("* the diff touches it. Figures are for one call of the benchmark.")
+        terminal.say("* marks code that the diff changes. Figures are for one call of the benchmark.")
     for note in notes(found):
         terminal.say(note)

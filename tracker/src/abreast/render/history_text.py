@@ -26,7 +26,10 @@ def history_text(history: History, everything: bool = False) -> str:
     for index, event in enumerate(urgent):
         if event.worst.doubtful and not (index and urgent[index - 1].worst.doubtful):
             blocks.append(
-                ["Small and doubtful. A drift of the runner can look like these, so confirm them first:"]
+                [
+                    "Small and doubtful. A gradual change in the machine's speed can look like the "
+                    "regressions below, so confirm each with its command:"
+                ]
             )
         brief = not everything and index >= _MOST_IN_FULL
         blocks.append(list(_event(history, event, commits, everything, brief)))
@@ -46,7 +49,10 @@ def history_text(history: History, everything: bool = False) -> str:
         ]
         + _more(len(markers) - len(kept), "older marker")
     )
-    notes = [*history.notes, *(f"Passed over {file.file}: {file.reason}" for file in history.passed_over)]
+    notes = [
+        *history.notes,
+        *(f"Skipped the file {file.file}: {file.reason}" for file in history.passed_over),
+    ]
     if history.off_branch:
         notes.append(f"Left out {words.plural(history.off_branch, 'commit')} not on {history.branch}.")
     blocks.append(notes)
@@ -127,12 +133,14 @@ def _event(
     subject = f' "{commit.subject}"' if commit.subject else ""
     place = f"{commit.hash[:7]}{subject}"
     if event.span > 1:
-        how = "creep over" if event.kind is Kind.CREEP else "within"
+        how = "gradually over" if event.kind is Kind.CREEP else "within"
         place = f"{how} {words.plural(event.span, 'commit')}, {event.previous[:7]}..{place}"
     if commit.merged_by:
         place += f", merged by {commit.merged_by[:7]}"
     if event.suspects:
-        place += f" most likely, or near it in {event.suspects[0][:7]}..{event.suspects[1][:7]}"
+        place += (
+            f" (the most likely commit; it could be any in {event.suspects[0][:7]}..{event.suspects[1][:7]})"
+        )
     yield _INDENT + place
     if event.recovered:
         how = "lost again at" if event.kind is Kind.IMPROVEMENT else "fixed by"

@@ -178,11 +178,11 @@ def _grid(cause: Cause, report: Report) -> str:
         return code(f"{key}={plain(value)}", 60)
 
     rows = [row([name(down, d), *(cell(cells[d, a]) for a in values[across])]) for d in values[down]]
-    legend = "A cell gives the change of its case, and · means unchanged."
+    legend = "Each cell shows the change in one case, and · means unchanged."
     if hidden := [key for key in values if key not in (down, across) and len(values[key]) > 1]:
         legend = (
-            f"A cell covers every value of {code(', '.join(hidden), 200)}. It gives the largest change among "
-            "them, and how many changed if not all did. · means that none did."
+            f"A cell covers every value of {code(', '.join(hidden), 200)}. It shows the largest change "
+            "among those cases, and how many changed if not all did. · means that none changed."
         )
     return "\n".join([header(["", *(name(across, a) for a in values[across])]), *rows, "", legend])
 
@@ -197,7 +197,10 @@ def _commands(cause: Cause, report: Report) -> str:
     lines = [f"# {what}", words.command("compare", words.same_again(report), patterns)]
     if cause.verdict is Verdict.SLOWER and _blocks(cause):
         covering = next(filter(_fits, [cause.scope.patterns, whole]), ["."])
-        lines += ["# Intended? Say why, and commit the file", words.accept_command(covering, cause.cases)]
+        lines += [
+            "# If the slowdown is intended, fill in the reason, run this, and commit the file that it writes",
+            words.accept_command(covering, cause.cases),
+        ]
     return block("\n".join(lines), "sh")
 
 

@@ -50,7 +50,7 @@ class _Lines(Progress):
         if now < self._due:
             return
         self._due, found = now + self.interval, status()
-        text = f"{plural(found.samples, 'pair')} measured, {found.done:,} of {plural(found.cases, 'case')} settled"
+        text = f"{plural(found.samples, 'pair')} measured, {found.done:,} of {plural(found.cases, 'case')} decided"
         if found.seconds_left is not None:
             text += ", about {}:{:02} left".format(*divmod(round(self._steady(found.seconds_left, now)), 60))
         self._show(text)

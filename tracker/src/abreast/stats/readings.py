@@ -40,6 +40,8 @@ def without_ratio(base: Reading | Fault, head: Reading | Fault, own: Reading | F
         start = "it ran on the base, and now skips: " if head.kind is FaultKind.SKIP else ""
         return Outcome(verdict=Verdict.FAILED, base=before, reason=start + head.reason, detail=head.detail)
     if own.kind in (FaultKind.ABSENT, FaultKind.SKIP):
-        return Outcome(verdict=Verdict.FAILED, reason=f"new and broken: {head.reason}", detail=head.detail)
+        return Outcome(
+            verdict=Verdict.FAILED, reason=f"the case is new, and it fails: {head.reason}", detail=head.detail
+        )
     reason = f"already broken on the base: {head.reason}"
     return Outcome(verdict=Verdict.SKIPPED, reason=reason, detail=head.detail)

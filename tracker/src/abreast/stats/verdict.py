@@ -106,9 +106,9 @@ def judge(samples: Sequence[Sample], benchmark: Benchmark, rules: Rules) -> Judg
             low, high, len(samples), looks_worse=probably_slower or (unconfirmed and worse > 0)
         )
     elif not by_ratio:
-        reason = "judged by difference, as its values are not all above zero"
+        reason = "judged by difference instead of by ratio, because its values are not all above zero"
     elif benchmark.type == "peakmemory" and set(samples) == {_EQUAL} and base != head:
-        reason = "the difference is under 1 MiB, which is the resolution"
+        reason = "the difference is under 1 MiB, which is the resolution of a peak memory measurement"
     outcome = Outcome(
         verdict=verdict,
         ratio=ratio,

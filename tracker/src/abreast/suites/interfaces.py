@@ -116,7 +116,20 @@ class Lister(Protocol):
         """
 
 
+@dataclass(frozen=True)
+class Remedies:
+    """Advice that depends on the kind of suite. Each is an imperative phrase that messages put in a sentence."""
+
+    skip: str
+    set_up_every_call: str
+    set_up_once: str
+    share_inputs: str
+    ignore_result: str
+    raise_timeout: str
+
+
 class Suite(Builder, Lister, Protocol):
+    remedies: Remedies
     folder: Path
     """The checkout's benchmark code."""
 

@@ -38,7 +38,10 @@ def _all_clear(report: Report) -> str:
         (len(report.having(Verdict.INCONCLUSIVE)), "could not be decided"),
         (len(report.having(Verdict.SLOWER)), "got worse as intended"),
         (len(report.having(Verdict.FASTER)), "got better"),
-        (sum(bool(c.first_call and c.first_call.cached) for c in report.cases), "now only hit a cache"),
+        (
+            sum(bool(c.first_call and c.first_call.cached) for c in report.cases),
+            "returned a cached result after the first call",
+        ),
         (len(report.having(Verdict.SKIPPED)), "could not be compared"),
     )
     if slow_starts := sum(bool(case.first_call and case.first_call.slower) for case in report.cases):

@@ -126,7 +126,10 @@ def first_call(outcome: Outcome) -> str:
         return ""
     times = f"{quantity(first.base, 'seconds')} -> {quantity(first.head, 'seconds')}"
     if first.cached:
-        return f"Later calls only hit a cache. The first call{' is slower' * first.slower}: {times}"
+        return (
+            "Calls after the first only return a cached result. The first "
+            f"call{' is slower' * first.slower}: {times}"
+        )
     return f"The first call is {'slower' if first.head > first.base else 'faster'}: {times}"
 
 
@@ -136,7 +139,10 @@ def changed_code(outcome: Outcome, most: int = 5) -> str:
     if found is None:
         return ""
     if not found:
-        return "It runs no changed function, so look at data, constants, dependencies and the build."
+        return (
+            "This case runs no changed function, so look for the cause in data, constants, dependencies "
+            "and the build."
+        )
     more = f" and {len(found) - most} more" if len(found) > most else ""
     return f"Changed code that it runs: {', '.join(found[:most])}{more}"
 

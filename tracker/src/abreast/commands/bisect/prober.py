@@ -40,7 +40,7 @@ class Prober:
         with contextlib.suppress(AbreastError, ValidationError):
             self.notes = Notes.model_validate_json(store.read_text(self._file))
             done = words.plural(len(self.notes.probes), "comparison")
-            self._session.progress.say(f"Carrying on from an interrupted search, which made {done}.")
+            self._session.progress.say(f"Resuming an interrupted search, which had made {done}.")
             return
         with self._session.sides(good, bad, self._session.suite.folder) as sides:
             cases = _matching(sides, patterns)
@@ -67,7 +67,7 @@ class Prober:
                 )
             probes[self._asked :] = [probe]
             store.write_text(self._file, self.notes.model_dump_json())
-            found = words.change(probe, self.notes.benchmark.unit) or f"stepped over: {probe.reason}"
+            found = words.change(probe, self.notes.benchmark.unit) or f"skipped: {probe.reason}"
             self._session.progress.say(f"{newer[:7]} against {older[:7]}: {found}")
         self._asked += 1
         return probes[self._asked - 1]

@@ -88,18 +88,18 @@ def _no_slowdown(ends: Probe, case: str, unit: str, threshold: float) -> str:
     if ends.unusable:
         end = "GOOD" if ends.unusable == ends.older else "BAD"
         return (
-            f"{case} does not run at {end} ({ends.unusable[:7]}): {ends.reason}\n"
-            "Both ends must run the checkout's benchmark code. Choose an end where it does."
+            f"{case} does not run at {end} ({ends.unusable[:7]}): {ends.reason}\nThe checkout's "
+            "benchmark code must run at both GOOD and BAD. Choose a commit where it does."
         )
     figures = f"{words.before_after(ends, unit)}, {words.change(ends, unit)}"
     if ends.verdict is Verdict.FASTER:
         return f"{case} is better at BAD than at GOOD: {figures}.\nThere is no slowdown to search for."
     if ends.verdict is Verdict.UNCHANGED:
         return (
-            f"the ends do not differ: {case} is within {words.setting(threshold)} at both: {figures}.\n"
-            "Check the commits and the case, or look for a smaller change with --threshold."
+            f"GOOD and BAD do not differ: {case} changes by less than {words.setting(threshold)}: "
+            f"{figures}.\nCheck the commits and the case, or look for a smaller change with --threshold."
         )
     return (
-        f"the ends do not differ by enough to tell them apart: {case} gives {figures}.\n"
-        "Give each comparison more time with --budget, or use a quieter machine."
+        f"GOOD and BAD do not differ by enough to tell them apart: {case} gives {figures}.\nGive each "
+        "comparison more time with --budget, or use a quieter machine."
     )

@@ -11,6 +11,7 @@ from abreast.model import Record
 from abreast.stats import estimates
 from abreast.stats.answers import Answer
 from abreast.stats.verdict import Rules
+from abreast.suites.interfaces import Remedies
 from abreast.summary import words
 
 PAIRS = 20
@@ -26,21 +27,24 @@ _SETUP_SHARE = 10
 _LONG_SETUP = 0.01
 _FOUR_IN_FIVE = 0.84  # A normal value is below this many standard deviations four times in five.
 
+# The fields are those of the suite's `Remedies`.
 _REMEDIES = {
-    FindingKind.ERROR: "Fix it, or raise NotImplementedError in setup where the case does not apply.",
+    FindingKind.ERROR: "Fix the error. If the case does not apply here, {suite.skip}.",
     FindingKind.LAZY: "Consume it inside the benchmark: list(...) for an iterator, asyncio.run(...) for a coroutine.",
-    FindingKind.CACHED: "Clear the cache in setup (without setup_once), or call the function behind the cache.",
-    FindingKind.FLOOR: "Check that the work happens: a generator or map that is dropped does none. If it does, "
-    "give it a larger input or repeat it in a loop.",
-    FindingKind.MUTATED: "Rebuild it in a setup that runs before every call (no setup_once, no memo), or work on a copy.",
+    FindingKind.CACHED: "Call the function behind the cache, or clear the cache between calls. To clear it, "
+    "{suite.set_up_every_call}.",
+    FindingKind.FLOOR: "Check that the work really happens: a generator or map that is never consumed does none. "
+    "If it does happen, use a larger input or repeat the work in a loop.",
+    FindingKind.MUTATED: "Work on a copy, or build a new input for each call. To build one, "
+    "{suite.set_up_every_call}.",
     FindingKind.UNSEEDED: "Draw from a seeded generator, such as random.Random(0) or numpy.random.default_rng(0), or "
-    "call torch.manual_seed(0) in setup. If only the result is meant to vary, set check_result = False.",
-    FindingKind.SETUP: "If the call leaves its inputs unchanged, set setup_once = True. Otherwise build them in "
-    "setup_cache, and only copy them in setup.",
+    "call torch.manual_seed(0) before making the inputs. If only the result is meant to vary, {suite.ignore_result}.",
+    FindingKind.SETUP: "If the call leaves its inputs unchanged, {suite.set_up_once}. Otherwise {suite.share_inputs}.",
     FindingKind.CUDA: "Call torch.cuda.synchronize() before the benchmark returns.",
-    FindingKind.THREADS: "Use no more than there are cores, or skip the case on this machine with NotImplementedError.",
+    FindingKind.THREADS: "Use no more threads than there are cores. To skip the case on this machine instead, "
+    "{suite.skip}.",
 }
-_HANG = "Make the case smaller, or raise the benchmark's timeout attribute."
+_HANG = "Make the case smaller, or {suite.raise_timeout}."
 
 
 class Observation(Record):
@@ -63,19 +67,27 @@ class Observation(Record):
     empty: float = 0.0
 
 
-def failure(fault: Fault) -> Finding:
+def failure(fault: Fault, remedies: Remedies) -> Finding:
     remedy = _HANG if fault.kind is FaultKind.HANG else _REMEDIES[FindingKind.ERROR]
-    return Finding(kind=FindingKind.ERROR, message=fault.reason, remedy=remedy, detail=fault.detail)
+    return Finding(
+        kind=FindingKind.ERROR,
+        message=fault.reason,
+        remedy=remedy.format(suite=remedies),
+        detail=fault.detail,
+    )
 
 
-def diagnose(one: Observation, other: Observation) -> list[Finding]:
+def diagnose(one: Observation, other: Observation, remedies: Remedies) -> list[Finding]:
     """A fault that rests on times counts only if both processes show it."""
     confirmed = dict(_timing(other))
     timing = [(kind, message) for kind, message in _timing(one) if kind in confirmed][:1]
     if one.lazy:
         timing = [(FindingKind.LAZY, f"it does no work: it returns a {one.lazy} that nothing consumes")]
     faults = [*timing, *_state(one, other)]
-    return [Finding(kind=kind, message=message, remedy=_REMEDIES[kind]) for kind, message in faults]
+    return [
+        Finding(kind=kind, message=message, remedy=_REMEDIES[kind].format(suite=remedies))
+        for kind, message in faults
+    ]
 
 
 def detectable(log_ratios: Sequence[float], rules: Rules) -> float:
@@ -103,17 +115,20 @@ def _timing(seen: Observation) -> Iterator[tuple[FindingKind, str]]:
     if seen.call < _FLOOR * seen.empty:
         yield (
             FindingKind.FLOOR,
-            f"it does no work: {call} is at the clock's floor, as an empty call takes {empty}",
+            f"it does no work that can be timed: it takes {call}, and an empty call takes {empty}",
         )
     if seen.setup > max(_LONG_SETUP, _SETUP_SHARE * seen.call):
-        yield FindingKind.SETUP, f"setup dominates: it takes {setup}, with teardown, for every call of {call}"
+        yield (
+            FindingKind.SETUP,
+            f"setup dominates: setup and teardown take {setup} for each call, and the call itself takes {call}",
+        )
 
 
 def _state(one: Observation, other: Observation) -> Iterator[tuple[FindingKind, str]]:
     if one.mutated:
         yield (
             FindingKind.MUTATED,
-            f"it mutates {_outermost(one.mutated)}, so later calls get another input than the first",
+            f"it mutates {_outermost(one.mutated)}, so later calls get different input from the first call",
         )
     if varying := [name for name, digest in one.inputs.items() if other.inputs.get(name, digest) != digest]:
         yield (
@@ -123,7 +138,7 @@ def _state(one: Observation, other: Observation) -> Iterator[tuple[FindingKind, 
     elif drawn := [name for name, state in one.draws.items() if other.draws.get(name, state) != state]:
         yield (
             FindingKind.UNSEEDED,
-            f"unseeded input: it draws from the global generator of {' and '.join(drawn)}",
+            f"unseeded input: it draws from the global random generator of {' and '.join(drawn)}",
         )
     elif one.answer and other.answer and not one.answer.agrees(other.answer):
         yield (

@@ -17,6 +17,7 @@ from abreast.measure.sampler import Readings, Task, UntilDone
 from abreast.measure.session import Session, Sides
 from abreast.model import Case
 from abreast.stats.verdict import Rules
+from abreast.suites.interfaces import Remedies
 
 BUDGET = 50.0
 _FEWEST_PAIRS = 3
@@ -37,7 +38,8 @@ def check(session: Session, patterns: Sequence[str], budget: float) -> CheckResu
         second = _observe(
             session, sides, [case for case in cases if isinstance(first[case.name], Observation)]
         )
-        checked = [_checked(case, first[case.name], second.get(case.name)) for case in cases]
+        remedies = session.suite.remedies
+        checked = [_checked(case, first[case.name], second.get(case.name), remedies) for case in cases]
         sound = [sides.head.find(case) for case in checked if not case.findings and not case.skipped]
         timed = [t for t in sound if isinstance(t, Target) and t.spec.benchmark.type != "peakmemory"]
         seconds = max(
@@ -100,14 +102,14 @@ def _observe(session: Session, sides: Sides, cases: Sequence[Case]) -> dict[str,
     return seen
 
 
-def _checked(case: Case, one: Seen, other: Seen | None) -> Checked:
+def _checked(case: Case, one: Seen, other: Seen | None, remedies: Remedies) -> Checked:
     if isinstance(one, Observation) and isinstance(other, Observation):
-        return Checked(**dict(case), findings=diagnose.diagnose(one, other))
+        return Checked(**dict(case), findings=diagnose.diagnose(one, other, remedies))
     fault = one if isinstance(one, Fault) else other
     assert isinstance(fault, Fault)
     if fault.kind is FaultKind.SKIP:
         return Checked(**dict(case), skipped=fault.reason)
-    return Checked(**dict(case), findings=[diagnose.failure(fault)])
+    return Checked(**dict(case), findings=[diagnose.failure(fault, remedies)])
 
 
 def _noise(

@@ -44,7 +44,8 @@ def odd_dates(files: Sequence[ResultFile]) -> list[str]:
         f"{note}: {', '.join(sorted(commits)[:5])}{f' and {len(commits) - 5:,} more' * (len(commits) > 5)}."
         for note, commits in [
             (
-                "These results give their date in seconds, not asv's milliseconds, and were read so",
+                "These results give their date in seconds instead of asv's milliseconds, so it was "
+                "read as seconds",
                 in_seconds,
             ),
             ("These results have no usable date, so they come first, which may be wrong", too_early),

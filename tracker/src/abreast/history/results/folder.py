@@ -29,7 +29,7 @@ def read_results(folder: Path) -> Results:
     files = read_runs(folder, case_columns, passed_over)
     files += read_asv(folder, case_columns, passed_over, {file.commit for file in files})
     if not files:
-        problems = "".join(f"\n{passed.file} was passed over: {passed.reason}" for passed in passed_over[:5])
+        problems = "".join(f"\n{passed.file} was skipped: {passed.reason}" for passed in passed_over[:5])
         raise AbreastError(
             f"{folder} holds no results.{problems}\nRun `abreast record` or `asv run`, or name another "
             "folder with --results."

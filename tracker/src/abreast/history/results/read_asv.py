@@ -93,7 +93,11 @@ def read_asv(
             why = store.first_problem(error)
             passed_over.append(pass_over(path, results, f"it is not an asv result: {why}."))
         except _MALFORMED as error:
-            why = f"it has no {error}" if isinstance(error, KeyError) else "its content has another shape"
+            why = (
+                f"it has no {error}"
+                if isinstance(error, KeyError)
+                else "its content does not have the structure that asv writes"
+            )
             passed_over.append(pass_over(path, results, f"it is not an asv result: {why}."))
     return files
 
@@ -178,7 +182,9 @@ class _Reader:
                 raise AbreastError(f"{path} has {len(result)} values for the {len(own)} cases of {name}.")
             if not _NUMBERS.issuperset(map(type, result)):
                 if _kind(name) != "track" and str in map(type, result):
-                    raise AbreastError(f"{path} has text among the values of {name}. Take off the quotes.")
+                    raise AbreastError(
+                        f"{path} has text among the values of {name}. Remove the quotes around the numbers."
+                    )
                 # A track_ benchmark can return anything that JSON holds.
                 result = [value if type(value) in _NUMBERS else math.nan for value in result]
             columns += own

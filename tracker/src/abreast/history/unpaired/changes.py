@@ -140,7 +140,7 @@ def _take_out_runner(
         if _boundary_at(step, rows, new_runners) is None and _share_moved(logs, votes, step) >= 0.75:
             row, ratio = int(rows[step.after]), math.exp(step.size)
             how = f" over {rows[step.after] - rows[step.before]} runs" if step.gradual else ""
-            text = f"everything moved {ratio - 1:+.0%}{how}: machine or code"
+            text = f"most benchmarks moved {ratio - 1:+.0%}{how}; the cause may be the machine or the code"
             found.markers.append(Marker(MarkerKind.EVERYTHING, table.commits[row].hash, text, ratio))
             shifts.append((row, step.size))
     return shifts
@@ -164,7 +164,10 @@ def _note_recent_jump(
         return
     size, noise = float(residuals[-1] - np.median(past)), spread(past)
     if size * table.worse[column] > max(smallest, 3 * Z * noise, 1.5 * np.abs(past - np.median(past)).max()):
-        reason = f"far from its usual value; a step needs {SHORTEST} unpaired runs"
+        reason = (
+            f"the newest result is far from its usual value; it takes {SHORTEST} asv results in a row to "
+            "confirm a change"
+        )
         jump = table.estimate(column, newest - size, size, noise)
         jump = jump.model_copy(update={"verdict": Verdict.INCONCLUSIVE, "reason": reason})
         last = len(table.commits) - 1

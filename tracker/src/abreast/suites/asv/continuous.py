@@ -38,7 +38,9 @@ def take_over(paired: Callable[[Invocation], int]) -> None:
     def run_from_conf_args(cls: type, /, conf: Any, args: argparse.Namespace, **kwargs: Any) -> Any:
         if reason := why_stock(conf, args) or (kwargs and "another program passed it options"):
             print(
-                f"abreast: running stock asv, without pairs, because {reason}.", file=sys.stderr, flush=True
+                f"abreast: running stock asv, without paired measurement, because {reason}.",
+                file=sys.stderr,
+                flush=True,
             )
             return _STOCK(conf, args, **kwargs)
         return paired(Invocation(conf, args, args.factor - 1 if _factor_was_given(args) else None))
@@ -51,9 +53,10 @@ def why_stock(conf: Any, args: argparse.Namespace) -> str | None:
     sampling = sorted(set(args.attribute or ()) - _ATTRIBUTES)
     unknown = sorted(vars(args).keys() - HONOURED - CHECKED)
     reasons = {
-        "ABREAST_PAIRED turns them off": os.environ.get("ABREAST_PAIRED", "").strip().lower() in _OFF,
-        "pairs need Linux or macOS": os.name != "posix",
-        "pairs need a git repository": conf.dvcs not in (None, "git") or _is_mercurial(str(conf.repo)),
+        "ABREAST_PAIRED turns it off": os.environ.get("ABREAST_PAIRED", "").strip().lower() in _OFF,
+        "paired measurement needs Linux or macOS": os.name != "posix",
+        "paired measurement needs a git repository": conf.dvcs not in (None, "git")
+        or _is_mercurial(str(conf.repo)),
         "--quick takes a single sample": args.quick,
         "--no-stats asks for a verdict without statistics": not args.use_stats,
         "--append-samples mixes in samples that were not paired": args.append_samples,

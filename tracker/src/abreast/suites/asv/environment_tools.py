@@ -38,9 +38,9 @@ def _remedy(wanted: str) -> str:
         return "which asv does not know.\nUse virtualenv, uv, rattler or conda, or install the plugin for it."
     package = _PACKAGES[wanted]
     return (
-        f"and {'neither conda nor py-rattler is' if wanted in _SUBSTITUTES else f'{package} is not'} installed.\n"
-        f"Run `pip install {package}` in abreast's environment, or install abreast with its `envs` extra. "
-        "Or use `--python same` to measure over this interpreter's packages."
+        f"and {'neither conda nor py-rattler is' if wanted in _SUBSTITUTES else f'{package} is not'} "
+        f"installed.\nRun `pip install {package}` in abreast's environment, or install abreast with its "
+        "`envs` extra. Or use `--python same` to measure with this interpreter's packages."
     )
 
 

@@ -31,7 +31,7 @@ _MOST_NAMED = 8
 _OUR_PLUGIN = ".abreast.asv_plugin"
 _RUNNER = "asv-runner"
 _MADE_FROM = "abreast-files"  # In an environment's folder: the digest of the files that it was made from.
-_USE_SAME = "`--python same` measures over this interpreter's packages."
+_USE_SAME = "`--python same` measures with this interpreter's packages."
 
 
 def prepare(

@@ -15,7 +15,7 @@ from abreast.project.config import parse_config
 from abreast.project.project import Project
 from abreast.suites.asv import environments, listing
 from abreast.suites.asv.environment_files import EnvironmentFiles
-from abreast.suites.interfaces import Command, Environment, Listing, Recipe
+from abreast.suites.interfaces import Command, Environment, Listing, Recipe, Remedies
 
 _ENVIRONMENT_KEYS = (
     "environment_type",
@@ -31,6 +31,14 @@ _COMMAND_KEYS = ("build_command", "install_command", "repo_subdir")
 
 class AsvSuite:
     adapter = "suites.asv.in_worker.adapter"
+    remedies = Remedies(
+        skip="raise NotImplementedError in setup",
+        set_up_every_call="use a setup that runs before every call (without `setup_once`)",
+        set_up_once="set `setup_once = True`",
+        share_inputs="build them in setup_cache, and only copy them in setup",
+        ignore_result="set `check_result = False`",
+        raise_timeout="raise the benchmark's `timeout` attribute",
+    )
 
     def __init__(
         self,

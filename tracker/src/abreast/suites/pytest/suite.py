@@ -16,13 +16,21 @@ from abreast.model import Revision
 from abreast.progress import Progress
 from abreast.project.project import Project
 from abreast.project.pyproject import Tests
-from abreast.suites.interfaces import Command, Environment, Listing, Recipe
+from abreast.suites.interfaces import Command, Environment, Listing, Recipe, Remedies
 from abreast.suites.pytest import environment, listing
 from abreast.suites.pytest.in_worker.sources import LAYOUT_VARIABLE, test_folder
 
 
 class PytestSuite:
     adapter = "suites.pytest.in_worker.adapter"
+    remedies = Remedies(
+        skip="call pytest.skip()",
+        set_up_every_call="use the `setup` of benchmark.pedantic, which runs before every call",
+        set_up_once="build them in the test or a fixture instead of the `setup` of benchmark.pedantic",
+        share_inputs="build them in a fixture, and only copy them in `setup`",
+        ignore_result='set `benchmark.extra_info["check_result"] = False` before the call',
+        raise_timeout="raise `default_benchmark_timeout` under [tool.abreast] in pyproject.toml",
+    )
 
     def __init__(self, project: Project, tests: Tests, python: str | None, progress: Progress) -> None:
         self._project, self._tests, self._python, self._progress = project, tests, python, progress

@@ -58,7 +58,7 @@ follow(async () => {
   const linkTo = (kase) => `${pages[kase.benchmark]}#${new URLSearchParams({ ...view, ...caseKeys(kase.params) })}`;
   const having = (tone) => rows.filter(({ change }) => change.tone === tone);
   const help =
-    "The events are the findings. Below, each case is sorted by its own interval at just these two " +
+    "Rely on the events above. The tables below judge each case by its confidence interval at only these two " +
     "commits, so among many cases a few will stand out by chance.";
   return [
     top,

@@ -3,8 +3,8 @@
 
 const ROWS_AT_FIRST = 50;
 const FILTERS = {
-  status: ["Status", ["", "any"], "open", ["sure", "open and sure"], ["doubtful", "open and doubtful"], "accepted", "recovered",
-    ["holding", "improvement that holds"], ["lost", "improvement since lost"]],
+  status: ["Status", ["", "any"], "open", ["sure", "open, not doubtful"], ["doubtful", "open and doubtful"], "accepted", "recovered",
+    ["holding", "improvement, still present"], ["lost", "improvement, later lost"]],
   kind: ["Kind", ["", "any"], "regression", "creep", "improvement"],
   size: ["Size", ["", "any"], ["5", "5% or more"], ["10", "10% or more"], ["25", "25% or more"], ["100", "2x or more"]],
   sort: ["Sort by", ["size", "size"], ["newest", "newest first"], ["oldest", "oldest first"], ["cases", "number of cases"]],
@@ -44,5 +44,5 @@ follow(async () => {
     total += found.length;
   }
   fields.splice(2, 0, field("Benchmark", textInput("benchmark", name, { list: "benchmarks" })));
-  return [controls(fields), sections.length > 0 && !total && notice("No event passes these filters.")];
+  return [controls(fields), sections.length > 0 && !total && notice("No event matches these filters.")];
 });

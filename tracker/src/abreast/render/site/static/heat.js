@@ -50,7 +50,7 @@ async function heatView({ line, grid }) {
 
   const maps = [...groups].flatMap(map);
   const help =
-    "Red is worse and blue is better. A cell is plain while its interval includes zero, or it is within the threshold. " +
+    "Red is worse and blue is better. A cell has no colour if its confidence interval includes zero, or the change is under the threshold. " +
     "Choose a cell to see its history.";
   return [
     top,

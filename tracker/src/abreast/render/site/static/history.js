@@ -92,7 +92,7 @@ async function historyView({ line, grid, name, file }, mounts) {
   }
 
   const help =
-    "The line has the runner's effect taken out, and the band is its interval against other commits. " +
+    "The line is corrected for differences in the machine's speed between runs. The band is the confidence interval for comparing commits. " +
     "Drag to zoom, click to choose a commit. Keys: ← → to step, + − to zoom, 0 for all.";
   const caption = h("p", { id: "chart-help", class: "help" }, help);
   return [top, tooMany, h("div", { class: "card" }, legendOf(shown), box, caption), commitPanel(line, base, at, shown, marks)];

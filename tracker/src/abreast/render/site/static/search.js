@@ -45,7 +45,7 @@ follow(async () => {
       { id: kind.toLowerCase() },
       h("h2", {}, `${kind} `, h("span", { class: "count" }, found.length)),
       h("div", { class: "card flush found" }, links),
-      found.length > MOST_FOUND && h("p", { class: "help" }, `The first ${MOST_FOUND}. Add a word to narrow them.`),
+      found.length > MOST_FOUND && h("p", { class: "help" }, `These are the first ${MOST_FOUND} matches. Add a word to narrow the search.`),
     );
   });
   return sections.length ? sections : notice(`Nothing holds "${query}".`);

@@ -135,7 +135,9 @@ class BenchmarkFixture:
         iterations: int = 1,
     ) -> Any:
         if rounds < 1 or iterations < 1 or warmup_rounds < 0:
-            raise ValueError("pedantic needs `rounds` and `iterations` from 1, and `warmup_rounds` from 0")
+            raise ValueError(
+                "pedantic needs `rounds` and `iterations` of at least 1, and `warmup_rounds` of at least 0"
+            )
         if setup is not None and iterations > 1:
             raise ValueError(
                 "pedantic takes either a `setup` or several `iterations`. Raise `rounds` instead"
