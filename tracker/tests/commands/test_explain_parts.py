@@ -90,6 +90,14 @@ def test_the_profilers_own_time_and_an_interrupted_block_are_taken_out():
     assert head["native"].seconds == base["native"].seconds == pytest.approx(0.001)
 
 
+def test_the_profilers_time_is_taken_from_the_caller_as_well_as_the_callee():
+    base = {"caller": Cost(0.001, 1), "helper": Cost(0, 0)}
+    head = {"caller": Cost(0.001 + 1000 * 1e-6, 1, 1000), "helper": Cost(1000 * 1.1e-6, 1000)}
+    base, head = Turns(([base], [head]), ([0.001], [0.0011])).profiles(0.0021)
+    assert head["caller"].seconds == pytest.approx(base["caller"].seconds, rel=0.01)
+    assert head["helper"].seconds == pytest.approx(0.0001, rel=0.02)
+
+
 def test_recursion_is_folded_and_exceptions_keep_the_stack(monkeypatch):
     def descend(depth):
         if not depth:

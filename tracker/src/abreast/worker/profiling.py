@@ -41,7 +41,10 @@ def lines(number: int, own: list[str]) -> list[Any]:
 
 
 def functions(number: int) -> list[Any]:
-    """The key is one (file, first line, function), where a built-in has no file. The time is its own."""
+    """The key is one (file, first line, function), where a built-in has no file. The time is its own.
+
+    Each row ends with the number of calls that the function makes.
+    """
     profile = cProfile.Profile()
     _calls(number, lambda: profile)
     rows = []
@@ -51,7 +54,8 @@ def functions(number: int) -> list[Any]:
             ("", 0, code) if isinstance(code, str) else (code.co_filename, code.co_firstlineno, code.co_name)
         )
         if key[0] != cProfile.__file__ and "_lsprof" not in key[2]:
-            rows.append(([key], entry.inlinetime / number, entry.callcount / number))
+            made = sum(callee.callcount for callee in entry.calls or ())
+            rows.append(([key], entry.inlinetime / number, entry.callcount / number, made / number))
     return rows
 
 

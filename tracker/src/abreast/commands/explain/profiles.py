@@ -1,5 +1,6 @@
 """Has the two sides take turns under each profiler, and reduces their blocks to one profile a side."""
 
+import operator
 import random
 import statistics
 import time
@@ -19,6 +20,12 @@ Stack = tuple[tuple[str, int, str], ...]
 class Cost(NamedTuple):
     seconds: float = 0.0
     runs: float = 0.0
+    calls_made: float = 0.0
+    """cProfile's own time for a call lands partly in the function that is called, and partly in the caller."""
+
+    @property
+    def events(self) -> float:
+        return self.runs + self.calls_made
 
 
 Profile = dict[Stack, Cost]
@@ -66,8 +73,8 @@ class Turns:
             return sides
         plain = sum(_undisturbed(times) for times in self.plain)
         excess = sum(cost.seconds for cost in costs) - plain
-        event = min(max(0.0, excess) / (sum(cost.runs for cost in costs) or 1), _DEAREST_EVENT)
-        kept = [{key: max(0.0, c.seconds - event * c.runs) for key, c in side.items()} for side in sides]
+        event = min(max(0.0, excess) / (sum(cost.events for cost in costs) or 1), _DEAREST_EVENT)
+        kept = [{key: max(0.0, c.seconds - event * c.events) for key, c in side.items()} for side in sides]
         scale = total / (max(plain, sum(sum(side.values()) for side in kept)) or 1)
         return [
             {key: Cost(seconds[key] * scale, cost.runs) for key, cost in side.items()}
@@ -84,7 +91,8 @@ def _typical(blocks: Sequence[Profile]) -> Profile:
     return {
         key: Cost(
             _undisturbed([block.get(key, Cost()).seconds for block in blocks]),
-            sum(block.get(key, Cost()).runs for block in blocks) / len(blocks),
+            statistics.fmean(block.get(key, Cost()).runs for block in blocks),
+            statistics.fmean(block.get(key, Cost()).calls_made for block in blocks),
         )
         for key in dict.fromkeys(key for block in blocks for key in block)
     }
@@ -150,10 +158,9 @@ class _Profiling(Task[bool]):
 
 def _profile(rows: Sequence[Any]) -> Profile:
     profile: Profile = {}
-    for stack, seconds, runs in rows:  # Two lambdas on one line have one key, so their costs are added.
+    for stack, *cost in rows:  # Two lambdas on one line have one key, so their costs are added.
         key = tuple(map(tuple, stack))
-        before = profile.get(key, Cost())
-        profile[key] = Cost(before.seconds + seconds, before.runs + runs)
+        profile[key] = Cost(*map(operator.add, profile.get(key, Cost()), Cost(*cost)))
     return profile
 
 
