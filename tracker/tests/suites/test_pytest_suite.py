@@ -241,10 +241,12 @@ def test_the_other_commands_work_from_the_settings_in_pyproject(tmp_path):
     assert "Count further" in abreast("history") and "1 event" in abreast("publish")
     assert (box.root / ".abreast/html/index.html").exists() and not box.git("status", "--porcelain")
     assert "demo/__init__.py:2" in abreast("explain", good, bad, "-b", name, "--budget", "2")
-    abreast("check", "--budget", "0", "-b", "sort", "--json", tmp_path / "check.json")
-    assert [case["benchmark"] for case in json.loads((tmp_path / "check.json").read_text())["cases"]] == [
-        "perf.py::test_sort"
-    ]
+    abreast("check", "--budget", "0", "-b", "sort", "--json", tmp_path / "check.json", status=1)
+    [case] = json.loads((tmp_path / "check.json").read_text())["cases"]
+    assert (case["benchmark"], [each["kind"] for each in case["findings"]]) == (
+        "perf.py::test_sort",
+        ["mutated"],
+    )
 
 
 def test_check_gives_remedies_that_exist_in_pytest(tmp_path):
@@ -278,6 +280,6 @@ def test_a_slow_setup_that_leaves_a_case_undecided_gets_a_remedy_that_exists_in_
     """
     box.commit({"perf.py": tests})
     box.write({"demo/__init__.py": "EDITED = True"})
-    reason = box.compare("--budget", "5")[1]["perf.py::test_work"].reason
+    reason = box.compare("--budget", "7")[1]["perf.py::test_work"].reason
     assert "Most of its time went to the setup" in reason
     assert "benchmark.pedantic" in reason and "setup_once" not in reason

@@ -52,6 +52,8 @@ def reachable(function: Any, arguments: tuple[Any, ...]) -> dict[str, Any]:
                 visit(f"self.{key}", value, 1)
         for key, value in getattr(owner, "__dict__", {}).items():
             visit(f"self.{key}", value, 1)
+    if _is_data(getattr(function, "__self__", None)):  # Such as a list, where its `sort` is the benchmark.
+        visit("self", function.__self__, 1)
     for index, value in enumerate(arguments):
         visit(f"argument {index + 1}", value, 1)
     visit("", inspect.unwrap(function), 0)
