@@ -58,7 +58,7 @@ def bisect(
         found = run.bisect(
             project,
             suite_of(project, python, progress),
-            run.Request(good, bad, bench, threshold, budget, python),
+            run.BisectRequest(good, bad, bench, threshold, budget, python),
             progress,
         )
     given = output.given(

@@ -63,7 +63,7 @@ def compare(
     Exit status: 0 if nothing got worse; 1 if a case got slower; 2 if the comparison is incomplete or there
     was an error; 3 if a case failed or returned a different answer.
     """
-    request = comparison.Request(
+    request = comparison.CompareRequest(
         base,
         head,
         bench or (),

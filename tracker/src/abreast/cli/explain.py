@@ -57,7 +57,7 @@ def explain(
     project = Project.load(config, pytest)
     html_file = html_file or project.cache / "explain.html"
     output.check_writable(json_file, html_file)
-    request = explaining.Request(bench[0], base, head, threshold, budget)
+    request = explaining.ExplainRequest(bench[0], base, head, threshold, budget)
     with showing_progress() as progress:
         found = explaining.explain(project, suite_of(project, python, progress), request, progress)
     try:

@@ -73,7 +73,7 @@ def record(
     folder = results.absolute() if results else project.results
     project = replace(project, outputs=(folder.resolve(),))
     store.check_writable(folder / "abreast" / "run")
-    request = recording.Request(
+    request = recording.RecordRequest(
         folder,
         label,
         threshold or settings.threshold,

@@ -22,7 +22,7 @@ from abreast.suites.interfaces import Suite
 
 
 @dataclass(frozen=True)
-class Request:
+class CompareRequest:
     base: str | None = None
     head: str | None = None
     patterns: Sequence[str] = ()
@@ -50,7 +50,7 @@ class Compared(NamedTuple):
     """The samples behind the report, if it got as far as measuring."""
 
 
-def compare(project: Project, suite: Suite, request: Request, progress: Progress) -> Compared:
+def compare(project: Project, suite: Suite, request: CompareRequest, progress: Progress) -> Compared:
     """However it ends, there is a report: it holds the cases settled so far, and the error."""
     began, settings = time.monotonic(), project.settings
     threshold, budget = request.threshold or settings.threshold, request.budget or settings.budget

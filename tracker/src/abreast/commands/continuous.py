@@ -51,7 +51,7 @@ def run(
             )
         return cases
 
-    request = compare.Request(
+    request = compare.CompareRequest(
         base=args.base or f"{args.branch}^",
         head=args.branch,
         threshold=invocation.threshold,

@@ -24,7 +24,7 @@ _SHORT_CHAIN = 2
 
 
 @dataclass(frozen=True)
-class Request:
+class RecordRequest:
     results: Path
     label: str
     threshold: float
@@ -38,7 +38,7 @@ class Request:
 class Recorder:
     """Every commit runs the checkout's benchmark code, as it does under `asv run`."""
 
-    def __init__(self, session: Session, request: Request) -> None:
+    def __init__(self, session: Session, request: RecordRequest) -> None:
         self._session, self._request, self._repository = session, request, session.project.repository
         self._files: dict[str, list[Path]] = defaultdict(list)
         for file in store.run_files(request.results):

@@ -44,7 +44,7 @@ class Recipe:
     subfolder: str = ""
 
 
-class Command(NamedTuple):
+class BuildCommand(NamedTuple):
     words: list[str]
     environ: dict[str, str]
     statuses: set[int] | None
@@ -59,7 +59,7 @@ class Builder(Protocol):
     def variables(self, fields: Mapping[str, str]) -> dict[str, str]:
         """The environment variables that the suite promises to commands and benchmarks, given these fields."""
 
-    def parse_command(self, command: str, fields: Mapping[str, str]) -> Command:
+    def parse_command(self, command: str, fields: Mapping[str, str]) -> BuildCommand:
         """Fill in the `{fields}` of one of a recipe's commands, and split it into words."""
 
 

@@ -23,7 +23,7 @@ from abreast.summary import words
 
 
 @dataclass(frozen=True)
-class Request:
+class BisectRequest:
     good: str
     bad: str
     patterns: Sequence[str]
@@ -32,7 +32,7 @@ class Request:
     python: str | None = None
 
 
-def bisect(project: Project, suite: Suite, request: Request, progress: Progress) -> Bisection:
+def bisect(project: Project, suite: Suite, request: BisectRequest, progress: Progress) -> Bisection:
     """An error or an interruption is returned in the result, with the comparisons made so far."""
     began = time.monotonic()
     found: dict[str, Any] = {}
@@ -46,7 +46,7 @@ def bisect(project: Project, suite: Suite, request: Request, progress: Progress)
 
 
 def _search(
-    project: Project, suite: Suite, request: Request, progress: Progress, found: dict[str, Any]
+    project: Project, suite: Suite, request: BisectRequest, progress: Progress, found: dict[str, Any]
 ) -> None:
     repository, threshold = project.repository, request.threshold or project.settings.threshold
     good, bad = repository.revision(request.good), repository.revision(request.bad)

@@ -28,7 +28,7 @@ _LONGEST_LINE = 100
 
 
 @dataclass(frozen=True)
-class Request:
+class ExplainRequest:
     pattern: str
     base: str | None = None
     head: str | None = None
@@ -36,7 +36,7 @@ class Request:
     budget: float = BUDGET
 
 
-def explain(project: Project, suite: Suite, request: Request, progress: Progress) -> Explanation:
+def explain(project: Project, suite: Suite, request: ExplainRequest, progress: Progress) -> Explanation:
     choice = revisions.choose(project, request.base, request.head)
     if choice.base.tree == choice.head.tree:
         raise AbreastError(

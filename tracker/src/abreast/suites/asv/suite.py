@@ -15,7 +15,7 @@ from abreast.project.config import parse_config
 from abreast.project.project import Project
 from abreast.suites.asv import environments, listing
 from abreast.suites.asv.environment_files import EnvironmentFiles
-from abreast.suites.interfaces import Command, Environment, Listing, Recipe, Remedies
+from abreast.suites.interfaces import BuildCommand, Environment, Listing, Recipe, Remedies
 
 _ENVIRONMENT_KEYS = (
     "environment_type",
@@ -72,9 +72,9 @@ class AsvSuite:
     def variables(self, fields: Mapping[str, str]) -> dict[str, str]:
         return {"ASV": "true"} | {f"ASV_{key.upper()}": value for key, value in fields.items()}
 
-    def parse_command(self, command: str, fields: Mapping[str, str]) -> Command:
+    def parse_command(self, command: str, fields: Mapping[str, str]) -> BuildCommand:
         try:
-            return Command(*util.interpolate_command(command, fields))
+            return BuildCommand(*util.interpolate_command(command, fields))
         except (util.UserError, ValueError, IndexError) as error:
             problem = str(error).partition(" Available")[0]
             raise AbreastError(f"cannot use the command {command!r}: {problem}") from None

@@ -16,7 +16,7 @@ from abreast.model import Revision
 from abreast.progress import Progress
 from abreast.project.project import Project
 from abreast.project.pyproject import Tests
-from abreast.suites.interfaces import Command, Environment, Listing, Recipe, Remedies
+from abreast.suites.interfaces import BuildCommand, Environment, Listing, Recipe, Remedies
 from abreast.suites.pytest import environment, listing
 from abreast.suites.pytest.in_worker.sources import LAYOUT_VARIABLE, test_folder
 
@@ -53,11 +53,11 @@ class PytestSuite:
         }
         return {LAYOUT_VARIABLE: json.dumps(layout)}
 
-    def parse_command(self, command: str, fields: Mapping[str, str]) -> Command:
+    def parse_command(self, command: str, fields: Mapping[str, str]) -> BuildCommand:
         """The commands are all abreast's own, so the only prefix is `in-dir=`."""
         words = [word.format_map(fields) for word in shlex.split(command)]
         cwd = words.pop(0).removeprefix("in-dir=") if words[0].startswith("in-dir=") else None
-        return Command(words, {}, {0}, cwd)
+        return BuildCommand(words, {}, {0}, cwd)
 
     def list_cases(self, folder: Path, ask: Callable[..., Any]) -> Listing:
         remedy = "If it is a test dependency, " + (
