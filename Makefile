@@ -3,6 +3,10 @@ COMMITS ?= 3
 BUDGET ?= 65
 BIN := .venv/bin
 
+# pip would take minutes to compile all of torch. Python compiles the few modules that are used, and must keep them.
+INSTALL := $(BIN)/pip install --quiet --no-compile
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: bench demo test lint calibrate peers setup
 
 bench: setup
@@ -12,8 +16,9 @@ bench: setup
 demo: setup
 	$(BIN)/python tracker/bench/demo.py
 
+# Many tests wait for a process or a timeout, so three of them at once keep two cores busy.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 	$(BIN)/abreast check --python same --budget 0
 
 lint: .venv/test-tools
@@ -35,9 +40,9 @@ setup: .venv/installed
 .venv/installed: requirements.txt pyproject.toml tracker/pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Name one: make PYTHON=python3.12")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement requirements.txt
+	$(INSTALL) --requirement requirements.txt
 	touch $@
 
 .venv/test-tools: .venv/installed requirements-test.txt
-	$(BIN)/pip install --quiet --requirement requirements-test.txt
+	$(INSTALL) --requirement requirements-test.txt
 	touch $@

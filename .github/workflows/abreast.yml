@@ -1,6 +1,6 @@
 # Compares a pull request and comments on it, and checks it again in a merge queue.
 # On a push or a schedule, it records and publishes the history.
-# docs/github.md says how to call it.
+# docs/ci.md says how to call it.
 name: abreast
 
 on:

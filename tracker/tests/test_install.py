@@ -1,6 +1,5 @@
 """Both distributions as a stranger gets them: built, and installed outside the checkout. It needs pip's index."""
 
-import json
 import os
 import re
 import shutil
@@ -11,7 +10,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from sandbox import Sandbox
+from sandbox import IDENTITY, Sandbox
 
 ROOT = Path(__file__).parents[2]
 FOLDERS = {"opkernels": ".", "abreast": "tracker"}
@@ -96,15 +95,19 @@ def test_the_tracker_brings_no_torch_and_knows_its_version(installed):
     assert run(installed / "abreast", "--version").stdout == f"abreast {version}\n"
 
 
-def test_the_tracker_alone_compares_records_and_publishes_another_project(installed, costed):
-    costed.commit({"demo.py": "COST = 15"})
-    abreast, here = installed / "abreast", costed.root
-    run(abreast, "compare", "HEAD~1", "--python", "same", "--json", ".asv/report.json", cwd=here, status=1)
-    [case] = json.loads((here / ".asv/report.json").read_text())["cases"]
-    assert (case["verdict"], case["ratio"]) == ("slower", pytest.approx(1.5))
-    run(abreast, "record", "--last", "2", "--python", "same", cwd=here)
-    assert "1 open regression" in run(abreast, "publish", cwd=here).stdout
-    site = here / ".asv/html"
+def test_the_quick_start_runs_as_written(installed, source, tmp_path):
+    """Its first block installs the tracker, which `installed` has done from the wheel."""
+    _, *blocks = re.findall(r"(?s)```sh\n(.*?)```", (source / "docs/quick-start.md").read_text("utf-8"))
+    script = re.sub(r"(?m)^(.*?) +# exits with (\d)$", r"\1 && exit 9 || test $? = \2", "".join(blocks))
+    variables = {"HOME": str(tmp_path), "PATH": f"{installed}:{os.environ['PATH']}", **IDENTITY}
+    for name, folder in [("XDG_CONFIG_HOME", ".config"), ("XDG_CACHE_HOME", ".cache")]:  # pip's own.
+        variables[name] = os.environ.get(name, str(Path.home() / folder))
+    printed = run("bash", "-ec", script, cwd=source, **variables).stdout
+    assert re.search(r"(?m)^\| \+ .*time_count_words\(1000\)", printed)
+    assert re.search(r"\* words = .*wordcount.py:7", printed)
+    assert "got worse as intended" in printed
+    site = tmp_path / "wordcount/.asv/html"
+    assert "Words no longer include punctuation" in next(site.glob("events/*.html")).read_text("utf-8")
     links = re.findall(r'(?:src|href)="([^":#?]+)["#?]', (site / "index.html").read_text())
     assert {".css", ".js", ".html"} <= {Path(link).suffix for link in links}
     assert [link for link in links if not (site / link).exists()] == []
