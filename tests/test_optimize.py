@@ -154,6 +154,10 @@ def input_changed_between_a_convolution_and_its_norm(m, x):
     return m.norm(y) + x
 
 
+def pixels_last(x):
+    return x.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2)
+
+
 def size_changed_in_place(m, x):
     height = grown = x.size(2)
     grown += 1
@@ -179,6 +183,9 @@ def buffer_changed_in_place(m, x):
         lambda m, x: {"both": [torch.cat([y := m.block(x), m.b(y)], 1), y]},
         lambda m, x: F.conv2d(m.block(x), m.a.weight) * m.norm.running_var.sum(),
         lambda m, x: F.leaky_relu(m.a(x), 0.4),
+        lambda m, x: m.a(pixels_last(x)[:, :, 1:]).permute(0, 2, 3, 1).view(-1, 8),
+        lambda m, x: (pixels_last(x) + m.a(x)).permute(0, 2, 3, 1).view(-1, 8),
+        lambda m, x: torch.cat([m.a(pixels_last(x)), m.b(x.contiguous())], 1).view(x.size(0), -1),
     ],
 )
 def test_a_traced_forward_keeps_its_meaning(body):
@@ -315,6 +322,8 @@ def test_arguments_that_the_graph_was_not_made_for_reach_the_models_own_forward(
         lambda m: m.norm.train(),
         lambda m: m.a.register_forward_hook(lambda module, inputs, y: -y),
         lambda m: setattr(m, "act", nn.Tanh().eval()),
+        lambda m: setattr(m.a, "stride", (2, 2)),
+        lambda m: setattr(m.norm, "eps", 0.5),
     ],
 )
 def test_later_changes_to_the_layers_take_effect(change):
@@ -323,6 +332,25 @@ def test_later_changes_to_the_layers_take_effect(change):
     fast(X)
     change(model), change(fast)
     assert_same(fast, model, X.to(model.a.weight.dtype))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda m: m[0].register_forward_hook(lambda module, inputs, y: -y),
+        lambda m: m[0].register_forward_pre_hook(lambda module, inputs: -inputs[0]),
+        lambda m: m[1].train(),
+        lambda m: m[0].append(nn.Tanh()),
+        lambda m: m.append(nn.Tanh()),
+        lambda m: m.pop(1),
+        lambda m: m.add_module("1", nn.Identity()),
+    ],
+)
+def test_later_changes_to_a_block_that_the_graph_runs_through_take_effect(change):
+    model = ready(nn.Sequential(nn.Sequential(nn.Conv2d(8, 8, 1)), Net(lambda m, x: m.a(x) + m.training)))
+    fast = ok.optimize(model)
+    change(model), change(fast)
+    assert_same(fast, model, X)
 
 
 @pytest.mark.parametrize(

@@ -43,12 +43,29 @@ def _is_plain(x: object) -> bool:
     return not (x.requires_grad and torch.is_grad_enabled())
 
 
+def _structure(module: nn.Module) -> list[object]:
+    """What a graph has frozen of `module`'s children. It still calls torch's own layers, so those may change."""
+    return [
+        (name, child, child.training, *child._forward_hooks, *child._forward_pre_hooks, _structure(child))
+        if child is not None and (child._modules or not type(child).__module__.startswith("torch.nn."))
+        else name
+        for name, child in module._modules.items()
+    ]
+
+
 def _forward(
-    module: nn.Module, program: Callable[..., Any], names: list[str], /, *given: Any, **named: Any
+    module: nn.Module,
+    program: Callable[..., Any],
+    names: list[str],
+    structure: list[object],
+    /,
+    *given: Any,
+    **named: Any,
 ) -> Any:
     if not (is_tracing() or module.training or torch.is_autocast_enabled("cpu")):
         inputs = [*given, *map(named.get, names[len(given) :])]
-        if len(given) + len(named) == len(names) and all(map(_is_plain, inputs)):
+        fits = len(given) + len(named) == len(names) and all(map(_is_plain, inputs))
+        if fits and _structure(module) == structure:
             return program(module, *inputs)
     return type(module).forward(module, *given, **named)
 
@@ -58,7 +75,7 @@ def install(module: nn.Module, program: Callable[..., Any]) -> None:
 
     The module keeps its class and its children, so code that reaches into it works as before.
     """
-    forward = partial(_forward, module, program, required_parameters(module))
+    forward = partial(_forward, module, program, required_parameters(module), _structure(module))
     vars(forward)["__wrapped__"] = module.forward  # torch.export reads the signature.
     vars(module)["forward"] = forward
 

@@ -14,6 +14,9 @@ from opkernels.model.capture import is_customised
 Conv: TypeAlias = nn.Conv2d | nn.ConvTranspose2d
 Activation: TypeAlias = Callable[[Tensor], Tensor]
 
+_OPTIONS = "stride", "padding", "dilation", "groups", "output_padding", "eps"
+"""Those of a convolution and a batch norm that a prepared operator holds."""
+
 
 def refusal(conv: Conv) -> str | None:
     """Say why `conv` stays torch's, or None if we take it."""
@@ -37,9 +40,18 @@ def can_fold(norm: object, conv: Conv) -> bool:
     )
 
 
+def looks_channels_last(x: object) -> bool:
+    """torch's own guess from the strides, which also takes a crop or a slice of a channels-last tensor."""
+    if not isinstance(x, Tensor) or x.ndim != 4:
+        return False
+    n, c, h, w = x.stride()
+    return 0 < c <= w <= h <= n and not x.is_contiguous()
+
+
 def returns_channels_last(x: Tensor, conv: Conv) -> bool:
     """Whether torch's own convolution would."""
-    return stored_channels_last(x) or conv.weight.stride(1) == 1 < conv.weight.stride(3)
+    weight = conv.weight
+    return looks_channels_last(x) or weight.stride(1) == 1 < weight.stride(3)
 
 
 def _folded(conv: Conv, norm: nn.BatchNorm2d) -> tuple[Tensor, Tensor]:
@@ -70,7 +82,8 @@ class Layer:
 
     def _weights_version(self) -> object:
         owned = [t for m in self._modules for group in (m._parameters, m._buffers) for t in group.values()]
-        return [
+        options = [vars(m).get(name) for m in self._modules[:2] for name in _OPTIONS]
+        return options, [
             (t.data_ptr(), t.is_inference() or t._version, t.requires_grad and torch.is_grad_enabled())
             for t in owned
             if t is not None

@@ -11,7 +11,15 @@ from torch import Tensor, fx, nn
 
 from opkernels._layouts import to_nchw
 from opkernels.model.capture import augmented, is_customised
-from opkernels.model.layer import Activation, Conv, Layer, can_fold, refusal, returns_channels_last
+from opkernels.model.layer import (
+    Activation,
+    Conv,
+    Layer,
+    can_fold,
+    looks_channels_last,
+    refusal,
+    returns_channels_last,
+)
 
 # A node's kind is its module's class, its function, or its method's name.
 _WITH_INPLACE_OPTION = {
@@ -29,10 +37,11 @@ _MAY_RETURN_INPUT = {
     *_IN_PLACE_FORMS,
     *(nn.Identity, nn.Dropout, nn.Dropout2d, augmented, "add_", "mul_"),
 }
+_ARITHMETIC = {operator.add, operator.sub, operator.mul, torch.add, torch.mul}
 _ANY_FORMAT = _MAY_RETURN_INPUT | {
     *(Layer, nn.Conv2d, nn.ConvTranspose2d, nn.BatchNorm2d, nn.GELU, F.gelu, nn.PReLU),
     *(nn.MaxPool2d, nn.AvgPool2d, nn.AdaptiveAvgPool2d, F.max_pool2d, F.avg_pool2d, F.adaptive_avg_pool2d),
-    *(nn.Upsample, F.interpolate, operator.add, operator.sub, operator.mul, torch.add, torch.mul, torch.cat),
+    *(nn.Upsample, F.interpolate, torch.cat, *_ARITHMETIC),
 }
 """These take a channels-last tensor and may return one. Others, such as `view`, may need the model's own format."""
 
@@ -104,6 +113,19 @@ def in_own_format(y: object, channels_last: bool) -> object:
     return to_nchw(y.permute(0, 2, 3, 1)) if y.ndim == 4 else y.contiguous()
 
 
+def all_channels_last(*parts: object) -> bool:
+    """Whether the original's `cat` is channels-last. A part is the answer for one of our values, or the model's own."""
+    return all(looks_channels_last(each) if isinstance(each, Tensor) else each is not False for each in parts)
+
+
+def follows_first(first: object, otherwise: bool) -> bool:
+    """Whether the original's arithmetic is channels-last. Its first operand decides, unless that is broadcast."""
+    whole = (
+        isinstance(first, Tensor) and first.ndim == 4 and first.shape[1] > 1 < first.shape[2] * first.shape[3]
+    )
+    return looks_channels_last(first) if whole else otherwise
+
+
 def _asks_only_for_size(node: fx.Node) -> bool:
     if node.target is getattr:
         return node.args[1] in ("shape", "ndim", "dtype", "device")
@@ -135,6 +157,12 @@ def restore_formats(graph: fx.Graph, root: nn.Module) -> None:
                 answer = graph.call_function(returns_channels_last, node.args[:2])
         if answer is None or kind not in _ANY_FORMAT:
             continue
+        with graph.inserting_before(node):
+            if kind is torch.cat:
+                answers = [own_format.get(each, each) for each in inputs]
+                answer = graph.call_function(all_channels_last, tuple(answers))
+            elif kind in _ARITHMETIC and inputs[0] not in own_format:
+                answer = graph.call_function(follows_first, (inputs[0], answer))
         if node not in needed:
             own_format[node] = answer
             continue
