@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -164,6 +165,9 @@ def test_algorithm_matches_the_reference_however_the_image_is_banded(algorithm, 
             patch.setattr(staged, "_BAND_BYTES", 0)
             patch.setattr(staged, "_LEAST_PIXELS", pixels)
             patch.setattr(winograd, "_MOST_TILES", pixels // 10)
+        if algorithm in TILE_ROUNDINGS and _private.has_onednn(torch.float32):
+            uses_blas = data.draw(st.booleans())
+            patch.setattr(winograd, "_uses_blas", lambda problem: uses_blas)
         check(algorithm, *data.draw(cases(**DOMAINS[algorithm])))
 
 
@@ -240,6 +244,15 @@ def test_pointwise_is_the_same_through_either_library(through_numpy, monkeypatch
     check("pointwise", normal(2, 5, 9, 8), normal(4, 5, 1, 1), normal(4), {}, {"layout": "NCHW"})
 
 
+@pytest.mark.parametrize(("algorithm", "kernel"), [("winograd", 3), ("im2col", 3), ("pointwise", 1)])
+def test_a_lower_matmul_precision_does_not_reach_convolutions(algorithm, kernel, monkeypatch, request):
+    settings = torch.backends.mkldnn.matmul
+    request.addfinalizer(partial(setattr, settings, "fp32_precision", settings.fp32_precision))
+    settings.fp32_precision = "bf16"
+    monkeypatch.delattr(torch, "bmm")  # Only some CPUs follow the setting.
+    check(algorithm, normal(1, 32, 14, 14), normal(32, 32, kernel, kernel), None, {}, {"layout": "NCHW"})
+
+
 def test_winograd_runs_without_onednn(monkeypatch):
     monkeypatch.setattr(_private, "has_onednn", lambda dtype: False)
     monkeypatch.delattr(_private, "packed_conv")
@@ -253,8 +266,9 @@ def test_winograd_takes_bands_that_hold_only_padding(layout, monkeypatch):
     check("winograd2", x, w, normal(8), {"padding": (9, 7, 11, 0)}, {"layout": layout})
 
 
-def test_winograd_keeps_one_copy_of_the_filters_for_shapes_that_pack_alike():
+def test_winograd_keeps_one_copy_of_the_filters_for_shapes_that_pack_alike(monkeypatch):
     require("packed")
+    monkeypatch.setattr(winograd, "_uses_blas", lambda problem: False)
     conv = ok.Conv2d(normal(32, 32, 3, 3), algorithm="winograd")
     steps = [conv.pin((1, 32, size, size))._algorithm._steps[0] for size in range(20, 60, 4)]
     copies = {id(step.filters): _private.packing(step.filters) for step in steps}

@@ -91,7 +91,7 @@ def test_the_memory_that_winograd_holds_is_the_workspace_that_was_stated(algorit
     conv, x = ok.Conv2d(torch.zeros(48, 64, 3, 3), algorithm=algorithm), torch.zeros(2, 64, 90, 70)
     conv(x)
     with torch.profiler.profile(profile_memory=True) as profile:
-        y = conv(x)
+        y = conv.pin(x.shape)(x)
     events = [each for each in profile.profiler.kineto_results.events() if each.name() == "[memory]"]
     changes = [each.nbytes() for each in sorted(events, key=lambda each: each.start_ns())]
     peak = max(itertools.accumulate(changes)) - y.nbytes

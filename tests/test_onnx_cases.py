@@ -12,7 +12,7 @@ import opkernels as ok
 
 ARCHIVE = Path(__file__).resolve().parents[2] / "shared/data/onnx-pytorch-converted.tar.xz"
 if not ARCHIVE.exists():
-    pytest.skip("needs ../shared/data/onnx-pytorch-converted.tar.xz", allow_module_level=True)
+    pytest.skip(f"needs {ARCHIVE.name}, which is not in the repository", allow_module_level=True)
 with tarfile.open(ARCHIVE) as archive:
     FILES = {
         Path(member.name).name: archive.extractfile(member).read() for member in archive if member.isfile()

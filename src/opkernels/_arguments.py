@@ -37,9 +37,10 @@ def remembered(parse: Callable[[*Arguments], T]) -> Callable[[*Arguments], T]:
 
     @functools.wraps(parse)
     def recall(*arguments: *Arguments) -> T:
-        for each in arguments:
-            if type(each) not in _KEYS and not _is_key(each):
-                return parse(*arguments)
+        if not _KEYS.issuperset(map(type, arguments)):
+            for each in arguments:
+                if type(each) not in _KEYS and not _is_key(each):
+                    return parse(*arguments)
         return cached(*arguments)
 
     return recall
@@ -62,6 +63,8 @@ def integer(name: str, value: object, low: int, high: int = 2**31 - 1) -> int:
 
 
 def real(name: str, value: object, low: float = -_LARGEST) -> float:
+    if type(value) is float and low <= value <= _LARGEST:  # The abstract class is slow to ask.
+        return value
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         with suppress(OverflowError):
             if low <= (number := float(value)) <= _LARGEST:
@@ -70,7 +73,7 @@ def real(name: str, value: object, low: float = -_LARGEST) -> float:
 
 
 def flag(name: str, value: object) -> bool:
-    if isinstance(value, bool | np.bool_):
+    if type(value) in (bool, np.bool_):
         return bool(value)
     raise bad(name, reprlib.repr(value), "True or False")
 
@@ -85,6 +88,6 @@ def pair(name: str, value: object, low: int) -> Pair:
 
 
 def is_channels_last(layout: object) -> bool:
-    if isinstance(layout, str) and layout.upper() in ("NCHW", "NHWC"):
-        return layout.upper() == "NHWC"
+    if isinstance(layout, str) and (name := layout.upper()) in ("NCHW", "NHWC"):
+        return name == "NHWC"
     raise bad("layout", reprlib.repr(layout), "'NCHW' or 'NHWC'")

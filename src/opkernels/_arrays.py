@@ -1,6 +1,6 @@
 """numpy arrays and torch tensors in and out. Operators work on tensors that share the caller's memory."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext
 from types import SimpleNamespace
 from typing import Any, TypeAlias, TypeVar
@@ -15,12 +15,15 @@ from opkernels._arguments import bad
 Array: TypeAlias = NDArray[Any] | Tensor
 A = TypeVar("A", NDArray[Any], Tensor)
 
+CPU = torch.device("cpu")
 HALVES = (torch.float16, torch.bfloat16)
 FLOATS = (torch.float32, torch.float64, *HALVES)
 LONG_SUM = 2**16
 """Added one by one in float32, this many like terms are off by 0.06%, and two million by 2%."""
 
 _NOTHING = nullcontext()
+_STRIDED = torch.strided
+_NUMPY = np.ndarray, np.generic
 _WRITEABLE = 0x400
 """NPY_ARRAY_WRITEABLE. Asking for the flag by name warns on what `np.broadcast_arrays` returns."""
 
@@ -74,7 +77,16 @@ def as_tensor(
     name: str, value: object, dtypes: Collection[torch.dtype] = FLOATS, device: torch.device | None = None
 ) -> Tensor:
     """Check one array argument and view it as a tensor, which must not be written to."""
-    if isinstance(value, Tensor):
+    if (  # The usual case, in the fewest steps. Everything else is sorted out below.
+        type(value) is Tensor
+        and value.is_cpu
+        and value.dtype in dtypes
+        and value.layout is _STRIDED
+        and not (value.requires_grad or value.is_nested or value.is_neg())
+        and (device is None or device == CPU)
+    ):
+        return value
+    if type(value) is not np.ndarray and isinstance(value, Tensor):
         tensor = needs_no_grad(name, value) if value.requires_grad else value
         if type(tensor) is not Tensor and hasattr(tensor, "fake_mode"):
             raise bad(name, "a fake tensor outside its mode", "a tensor that holds values")
@@ -100,7 +112,7 @@ def as_tensor(
 
 def per_channel(name: str, value: object, channels: int, dtype: torch.dtype, device: torch.device) -> Tensor:
     """Check a vector with one value a channel. Half types may keep theirs in float32, as models do."""
-    tensor = as_tensor(name, value, (dtype, accumulator(dtype)), device)
+    tensor = as_tensor(name, value, (dtype, torch.float32) if dtype in HALVES else (dtype,), device)
     if tensor.shape != (channels,):
         raise bad(name, f"shape {tuple(tensor.shape)}", f"({channels},), one value for each channel")
     return tensor
@@ -108,12 +120,18 @@ def per_channel(name: str, value: object, channels: int, dtype: torch.dtype, dev
 
 def like(original: A, result: Tensor) -> A:
     """Return `result` as the kind of array that the caller passed."""
-    if isinstance(original, Tensor):
-        return result
-    return result.numpy()
+    return result.numpy() if isinstance(original, _NUMPY) else result  # type: ignore[return-value]
 
 
 def without_autocast(x: Tensor) -> AbstractContextManager[object]:
     """A caller's autocast block would change the precision and the dtype of our results."""
     kind = "cpu" if x.is_cpu else "cuda"
     return torch.autocast(kind, enabled=False) if torch.is_autocast_enabled(kind) else _NOTHING
+
+
+def exactly(kernel: Callable[[Tensor, Tensor], Tensor], x: Tensor, other: Tensor) -> Tensor:
+    """One call without autocast. It skips the `with` block, which costs a small call a tenth of its time."""
+    if x.is_cpu and not torch.is_autocast_enabled("cpu"):
+        return kernel(x, other)
+    with without_autocast(x):
+        return kernel(x, other)

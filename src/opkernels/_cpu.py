@@ -7,6 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+_HAS_MKL: bool = torch.backends.mkl.is_available()  # type: ignore[no-untyped-call]
+
 
 class Cpu(NamedTuple):
     avx512: bool
@@ -14,6 +16,11 @@ class Cpu(NamedTuple):
     bf16: bool
     amd: bool
     threads: int
+
+    @property
+    def has_tuned_blas(self) -> bool:
+        """torch's BLAS is Intel's MKL, whose best kernels run only on Intel's CPUs."""
+        return _HAS_MKL and not self.amd
 
     @property
     def prefers_numpy_blas(self) -> bool:
@@ -34,8 +41,13 @@ def _instruction_set() -> tuple[bool, bool, bool, bool]:
     return avx512, vnni, bf16, bool(has.get("sse4a"))  # Only AMD implements SSE4a.
 
 
+@functools.cache
+def _with_threads(threads: int) -> Cpu:
+    return Cpu(*_instruction_set(), threads)
+
+
 def current() -> Cpu:
-    return Cpu(*_instruction_set(), torch.get_num_threads())
+    return _with_threads(torch.get_num_threads())
 
 
 def suits_numpy(x: Tensor) -> bool:

@@ -11,12 +11,16 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from opkernels._arguments import bad, real
-from opkernels._arrays import A, Array, as_tensor, like, without_autocast
+from opkernels._arrays import A, Array, as_tensor, exactly, like, without_autocast
 from opkernels._cpu import suits_numpy
 from opkernels._layouts import stored_channels_last
 from opkernels._tracing import same_as_x, traceable
 
 Shape: TypeAlias = tuple[int, ...]
+
+_ARRAYS = Tensor, np.ndarray
+_NUMPY_FROM = 4096
+"""On fewer elements, the way to numpy and back takes longer than its loop saves."""
 
 
 class Unary(Protocol):
@@ -30,9 +34,11 @@ def _unary(
 
     def operator(x: A) -> A:
         tensor = as_tensor("x", x)
-        if faster is None or not suits_numpy(tensor):
+        if not tensor.is_cpu:  # Only there does autocast change these operators.
             with without_autocast(tensor):
                 return like(x, kernel(tensor))
+        if faster is None or tensor.numel() < _NUMPY_FROM or not suits_numpy(tensor):
+            return like(x, kernel(tensor))
         with np.errstate(all="ignore"):
             return like(x, torch.from_numpy(np.asarray(faster(tensor.numpy()))))
 
@@ -99,7 +105,7 @@ def _channels(shape: Shape, slopes: Shape) -> tuple[Shape, tuple[Shape, Shape] |
 @traceable(same_as_x)
 def prelu(x: A, alpha: Array | float) -> A:
     """Return x where x > 0, else alpha * x. `alpha` is a number, or an array that broadcasts to x's shape."""
-    if not isinstance(alpha, np.ndarray | Tensor):
+    if not isinstance(alpha, _ARRAYS):
         return leaky_relu(x, alpha)
     tensor = as_tensor("x", x)
     slopes = as_tensor("alpha", alpha, (tensor.dtype,), tensor.device)
@@ -116,7 +122,6 @@ def prelu(x: A, alpha: Array | float) -> A:
 def _prelu(x: Tensor, slopes: Tensor, channels: Shape, spread: tuple[Shape, Shape] | None) -> Tensor:
     if spread:
         slopes = slopes.reshape(spread[0]).expand(spread[1])
-    with without_autocast(x):
-        if channels == x.shape and slopes.ndim == 1:
-            return F.prelu(x, slopes).contiguous()
-        return F.prelu(x.reshape(channels), slopes.reshape(-1)).reshape(x.shape)
+    if channels == x.shape and slopes.ndim == 1:
+        return exactly(F.prelu, x, slopes).contiguous()
+    return exactly(F.prelu, x.reshape(channels), slopes.reshape(-1)).reshape(x.shape)

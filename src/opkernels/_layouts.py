@@ -5,6 +5,8 @@ from torch import Tensor
 
 _LEAST_SIDE = 8
 """The vectorised transpose works on blocks of this size, and gains nothing on thinner matrices."""
+_LEAST_VALUES = 4096
+"""On fewer, its further calls take longer than a plain copy."""
 
 
 def stored_channels_last(x: object) -> bool:
@@ -24,7 +26,12 @@ def _transposed(x: Tensor, rows: int, columns: int) -> Tensor:
 
 
 def _suits_shuffle(x: Tensor, channels: int, pixels: int) -> bool:
-    return x.dtype is torch.float32 and x.is_cpu and min(channels, pixels) >= _LEAST_SIDE and x.numel() > 0
+    return (
+        x.numel() >= _LEAST_VALUES
+        and min(channels, pixels) >= _LEAST_SIDE
+        and x.dtype is torch.float32
+        and x.is_cpu
+    )
 
 
 def to_nhwc(x: Tensor) -> Tensor:

@@ -38,8 +38,8 @@ def cross_entropy(probabilities: A, labels: Array) -> A:
     if p.ndim != 2:
         raise bad("probabilities", f"shape {tuple(p.shape)}", "2 dimensions, [rows, classes]")
     index = as_tensor("labels", labels, _INTEGERS, p.device)
-    if index.shape != (rows := p.shape[:1]):
-        raise bad("labels", f"shape {tuple(index.shape)}", f"{tuple(rows)}, one label for each row")
+    if index.shape != (rows := (p.shape[0],)):
+        raise bad("labels", f"shape {tuple(index.shape)}", f"{rows}, one label for each row")
     index = cast(index, torch.int64)
     if not p.is_cpu:  # There, a label out of range would be an assertion that ends the CUDA context.
         _check_labels(index, p.shape[1])
@@ -49,5 +49,5 @@ def cross_entropy(probabilities: A, labels: Array) -> A:
         _check_labels(index, p.shape[1])
         raise
     # The floor is zero in float16, so widen first.
-    loss = cast(chosen, accumulator(p.dtype)).clamp_min_(_SMALLEST).log_().neg_()
-    return like(probabilities, cast(loss, p.dtype))
+    loss = cast(chosen, accumulator(dtype := p.dtype)).clamp_min_(_SMALLEST).log_().neg_()
+    return like(probabilities, cast(loss, dtype))

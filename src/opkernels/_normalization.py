@@ -22,9 +22,10 @@ _FAR = 16
 
 def _is_near_zero(mean: Tensor, variance: Tensor, epsilon: float) -> bool:
     if mean.numel() <= _FEW_CHANNELS:
-        pairs = zip(mean.tolist(), variance.tolist(), strict=True)
-        return all(m * m < _FAR**2 * (v + epsilon) for m, v in pairs)
-    return bool(torch.addcmul(variance, mean, mean, value=-(_FAR**-2)).min() > -epsilon)
+        farthest = max(map(abs, mean.tolist()))
+        if farthest * farthest < _FAR**2 * (min(variance.tolist()) + epsilon):
+            return True
+    return torch.addcmul(variance, mean, mean, value=-(_FAR**-2)).min().item() > -epsilon
 
 
 def _subtracting_first(
@@ -65,10 +66,10 @@ def _normalize(
         return y.movedim(-1, axis).contiguous()
     if channels_last and x.is_cpu and x.dtype is mean.dtype and x.numel() >= _MANY:
         return _by_long_rows(x, mean, variance, scale, offset, epsilon)
-    planes = x.reshape(-1, x.shape[-1]) if channels_last else x.contiguous()
-    return torch.native_batch_norm(planes, scale, offset, mean, variance, False, 0.0, epsilon)[0].view(
-        x.shape
-    )
+    if not channels_last:
+        return torch.native_batch_norm(x.contiguous(), scale, offset, mean, variance, False, 0.0, epsilon)[0]
+    pixels = x.reshape(-1, x.shape[-1])
+    return torch.native_batch_norm(pixels, scale, offset, mean, variance, False, 0.0, epsilon)[0].view_as(x)
 
 
 @traceable(same_as_x)
@@ -91,10 +92,11 @@ def batch_norm(
     if tensor.ndim < 2:
         raise bad("x", f"shape {tuple(tensor.shape)}", "2 or more dimensions")
     channels = tensor.shape[-1 if channels_last else 1]
-    wide = accumulator(tensor.dtype)
+    dtype, device = tensor.dtype, tensor.device
+    wide = accumulator(dtype)
 
     def vector(name: str, value: object) -> Tensor:
-        return cast(per_channel(name, value, channels, tensor.dtype, tensor.device), wide).contiguous()
+        return cast(per_channel(name, value, channels, dtype, device), wide).contiguous()
 
     statistics = vector("mean", mean), vector("variance", variance)
     gain = None if scale is None else vector("scale", scale)

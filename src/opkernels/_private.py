@@ -33,6 +33,11 @@ def is_tracing() -> bool:
     return get_proxy_mode() is not None or torch._C._get_dispatch_mode(_FAKE_MODE) is not None
 
 
+def rounds_products() -> bool:
+    """Whether `torch.set_float32_matmul_precision` lets the CPU round float32 operands to fewer bits."""
+    return torch._C._get_fp32_precision_getter("mkldnn", "matmul") not in ("none", "ieee")
+
+
 def _passes(probe: Callable[[], bool]) -> bool:
     try:
         with torch.autocast("cpu", enabled=False):

@@ -6,7 +6,18 @@ from torch import Tensor
 
 from opkernels import _cpu, _private
 from opkernels._arguments import bad
-from opkernels._arrays import HALVES, LONG_SUM, A, Array, accumulator, as_tensor, cast, like, without_autocast
+from opkernels._arrays import (
+    HALVES,
+    LONG_SUM,
+    A,
+    Array,
+    accumulator,
+    as_tensor,
+    cast,
+    exactly,
+    like,
+    without_autocast,
+)
 from opkernels._blas import quiet_matmul
 from opkernels._tracing import Result, not_traceable, record, register, traceable
 
@@ -56,8 +67,7 @@ def _multiply(a: Tensor, b: Tensor) -> Tensor:
         return flat.view(*a.shape[:-1], b.shape[1])
     if a.is_cpu and a.dtype not in HALVES and _cpu.current().prefers_numpy_blas:
         return torch.from_numpy(np.asarray(quiet_matmul(a.numpy(), b.numpy())))
-    with without_autocast(a):
-        return a @ b
+    return exactly(torch.matmul, a, b)
 
 
 def _result(a: Tensor, b: Tensor) -> Result:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from opkernels import _cpu
@@ -11,7 +12,7 @@ from opkernels._arrays import A, Array, as_tensor, like
 from opkernels._layouts import stored_channels_last
 from opkernels._tracing import Result, traceable
 from opkernels._window import Padding, image_size
-from opkernels.conv.plan import plan
+from opkernels.conv.plan import plan, shortcut
 from opkernels.conv.quantize import Quantization
 from opkernels.conv.select import Request, parse_request
 from opkernels.conv.spec import DTYPES, Spec, Weights, describe, pose, specify
@@ -19,7 +20,19 @@ from opkernels.conv.spec import DTYPES, Spec, Weights, describe, pose, specify
 
 def _once(x: A, spec: Spec, weights: Weights, request: Request) -> A:
     tensor = as_tensor("x", x, (spec.dtype,), spec.device)
-    algorithm = plan(spec, weights, request, tensor.shape, stored_channels_last(x), prepared=False)
+    shape, stored_last = tensor.shape, not spec.channels_last and stored_channels_last(x)
+    window = None if stored_last else shortcut(spec, shape, _cpu.current(), request)
+    # Building the algorithm would take longer than a small convolution does.
+    if window and not torch.is_autocast_enabled("cpu"):
+        bias = None if weights.bias is None else weights.bias.contiguous()
+        if not spec.channels_last:
+            return like(
+                x, torch.convolution(tensor, weights.filters.contiguous(), bias, *window).contiguous()
+            )
+        filters = weights.filters.contiguous(memory_format=torch.channels_last)
+        y = torch.convolution(tensor.permute(0, 3, 1, 2), filters, bias, *window)
+        return like(x, y.permute(0, 2, 3, 1).contiguous())
+    algorithm = plan(spec, weights, request, shape, stored_last, prepared=False)
     return like(x, algorithm.solve(tensor, algorithm.scratch()))
 
 

@@ -3,7 +3,7 @@
 import functools
 import operator
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import torch
@@ -18,6 +18,7 @@ from opkernels._tracing import not_traceable, record, register
 from opkernels._window import Padding
 from opkernels.conv.algorithms import ALGORITHMS
 from opkernels.conv.algorithms.base import Algorithm, ChannelsLast
+from opkernels.conv.algorithms.direct import bare_window
 from opkernels.conv.fastest import fastest
 from opkernels.conv.quantize import Quantization
 from opkernels.conv.select import Request, Selection, choose, explain, parse_request
@@ -65,33 +66,41 @@ def _decide(
     return problem, choose(problem, request, prepared)
 
 
+@functools.lru_cache
+def shortcut(spec: Spec, shape: tuple[int, ...], cpu: _cpu.Cpu, request: Request) -> tuple[Any, ...] | None:
+    """If a function's whole plan is one call of `torch.convolution`, that call's arguments after the bias."""
+    if request.algorithm == "fastest" or len(shape) != 4:
+        return None
+    problem, name = _decide(spec, shape, cpu, request, False)
+    return bare_window(problem) if name == "direct" else None
+
+
 def _parse_shape(shape: object) -> tuple[int, ...]:
     if not isinstance(shape, tuple | list):
         raise bad("shape", reprlib.repr(shape), "the input's shape, as 3 or 4 integers")
     return tuple(integer("shape", size, 0) for size in shape)
 
 
-class _Bound:
+def _bind(algorithm: Algorithm, rank: int) -> Callable[[Tensor], Tensor]:
     """An algorithm with its scratch. A call that overlaps another gets scratch of its own."""
+    run = algorithm.run if rank == 4 else algorithm.solve
 
-    def __init__(self, algorithm: Algorithm, rank: int) -> None:
-        self._algorithm = algorithm
-        self._run = algorithm.run if rank == 4 else algorithm.solve
-        self._idle = [self._allocate()]
-
-    def _allocate(self) -> Any:
+    def allocate() -> Any:
         # Tensors made in inference mode cannot be written to after it ends.
         with torch.inference_mode(False):
-            return self._algorithm.scratch()
+            return algorithm.scratch()
 
-    def solve(self, x: Tensor) -> Tensor:
+    def solve(x: Tensor) -> Tensor:
         try:
-            scratch = self._idle.pop()
+            scratch = idle.pop()
         except IndexError:
-            scratch = self._allocate()
-        y = self._run(x, scratch)
-        self._idle.append(scratch)
+            scratch = allocate()
+        y = run(x, scratch)
+        idle.append(scratch)
         return y
+
+    idle = [allocate()]
+    return (lambda x: run(x, None)) if idle[0] is None else solve
 
 
 class Pinned:
@@ -104,7 +113,7 @@ class Pinned:
         spec = algorithm.problem.spec
         self._algorithm, self._shape, self._source = algorithm, shape, source
         self._dtypes, self._device, self._is_nchw = (spec.dtype,), spec.device, not spec.channels_last
-        self._solve = _Bound(algorithm, len(shape)).solve
+        self._solve = _bind(algorithm, len(shape))
         self._key = register(self)
 
     @property
@@ -121,7 +130,8 @@ class Pinned:
             raise bad("x", f"shape {tuple(tensor.shape)}", f"{self._shape}, the shape that was pinned")
         if self._is_nchw and not tensor.is_contiguous() and stored_channels_last(x):
             return self._source._eager(x)
-        return like(x, self._solve(tensor))
+        y = self._solve(tensor)
+        return y if tensor is x else like(x, y)  # type: ignore[return-value]
 
     def __reduce__(self) -> tuple[object, ...]:
         # Scratch is a web of views, which a copy would tear apart.
@@ -138,7 +148,7 @@ class _Prepared:
             weights.filters.clone(), None if weights.bias is None else weights.bias.clone()
         )
         self._plans: dict[_Input, Algorithm] = {}
-        self._latest: tuple[_Input, _Bound] | None = None
+        self._latest: tuple[_Input, Callable[[Tensor], Tensor]] | None = None
         self._key = register(self)
 
     def _plan(self, key: _Input) -> Algorithm:
@@ -159,10 +169,10 @@ class _Prepared:
         key, latest = (tensor.shape, stored_channels_last(x), torch.get_num_threads()), self._latest
         if latest is None or key != latest[0]:
             algorithm = self._plan(key)
-            latest = key, _Bound(algorithm, tensor.ndim)
+            latest = key, _bind(algorithm, tensor.ndim)
             if algorithm.held_bytes() <= _KEPT_BYTES:
                 self._latest = latest
-        return like(x, latest[1].solve(tensor))
+        return like(x, latest[1](tensor))
 
     def _record(self, x: A, key: str) -> A:
         """Show a tracer the function's call that this operator stands for."""

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -40,6 +40,22 @@ def _edges(rows: Axis, columns: Axis, transposed: bool) -> _Edges:
     stride = safe_stride(columns.stride, spare)
     surplus = spare // stride + 1 - columns.out
     return _Edges((rows.stride, stride), (top, left), (0, 0), rest, (0, -surplus) if surplus else ())
+
+
+def bare_window(problem: Problem) -> tuple[Any, ...] | None:
+    """The arguments of `torch.convolution` after the bias, if on the CPU that one call solves `problem`."""
+    spec, edges = problem.spec, _edges(problem.rows, problem.columns, problem.transposed)
+    mirrored = spec.output_padding is not None and not problem.transposed
+    if (
+        edges.pad
+        or edges.crop
+        or problem.is_empty
+        or mirrored
+        or Direct.working_dtype(spec) is not spec.dtype
+    ):
+        return None
+    window = edges.stride, edges.padding, spec.dilation, problem.transposed, edges.output_padding, spec.groups
+    return window if spec.device.type == "cpu" else None
 
 
 class Direct(Algorithm):
@@ -99,12 +115,15 @@ class Direct(Algorithm):
         return F.pad(y, crop) if crop else y
 
     def run(self, x: Tensor, scratch: None) -> Tensor:
+        if self._plain and not torch.is_autocast_enabled(self._kind):
+            if self._format is torch.contiguous_format:
+                return self.convolve(x, *self._arguments).contiguous()
+            y = self.convolve(torch.permute(x, (0, 3, 1, 2)), *self._arguments)
+            return torch.permute(y, (0, 2, 3, 1)).contiguous()
         spec = self.problem.spec
         if spec.channels_last:
             x = x.permute(0, 3, 1, 2)
-        if self._plain and not torch.is_autocast_enabled(self._kind):
-            y = self.convolve(x, *self._arguments)
-        elif self._requantize:
+        if self._requantize:
             # cuDNN may go through an FFT, whose sums are only very near their integers.
             sums = self._sums(x.to(self._dtype).add_(spec.rules.signal_bias)).round_()
             y = self._requantize(sums.permute(0, 2, 3, 1)).permute(0, 3, 1, 2).to(spec.dtype)

@@ -72,22 +72,43 @@ def _numbered(*shape: int) -> NDArray[np.int32]:
     return np.arange(math.prod(shape), dtype=np.int32).reshape(shape)
 
 
+def _windows(extent: Extent, tile: int) -> NDArray[np.int32]:
+    """The inputs of each tile along one axis, as [tile, term], with -1 for padding."""
+    at = np.arange(0, extent.out, tile)[:, None] + np.arange(tile + 2) - extent.before
+    return np.where((at >= 0) & (at < extent.size), at, -1)
+
+
+@functools.lru_cache(maxsize=32)
+def vertical_transforms(points: Points, images: int, rows: Extent, columns: Extent) -> tuple[Sparse, Sparse]:
+    """From pixels to [row in tile, column in tile, tile], and back. What remains is dense products with long rows."""
+    to_tiles, _, to_pixels = toom_cook(points)
+    tile, side = to_pixels.shape
+    down, across = _windows(rows, tile), _windows(columns, tile)
+    padded = np.pad(_numbered(images, rows.size, columns.size), ((0, 0), (0, 1), (0, 1)), constant_values=-1)
+    # As [column in tile, image, down, across, term].
+    source = padded[:, down[:, None], across.T[:, None, :, None]].swapaxes(0, 1)
+    inputs = _sparse(source, to_tiles[:, None, None, None, None])
+
+    (which_row, row), (which_column, column) = (np.divmod(np.arange(e.out), tile) for e in (rows, columns))
+    tiles = _numbered(side, tile, images, len(down), len(across)).transpose(2, 3, 4, 1, 0)
+    return inputs, _sparse(tiles[:, which_row[:, None], which_column, column], to_pixels[row, None])
+
+
 @functools.lru_cache(maxsize=32)
 def transforms(points: Points, images: int, rows: Extent, columns: Extent) -> Transforms:
     to_tiles, _, to_pixels = toom_cook(points)
     tile, side = to_pixels.shape
     down, across = (math.ceil(each.out / tile) for each in (rows, columns))
 
-    def windows(source: NDArray[np.int32], extent: Extent, tiles: int) -> NDArray[np.int32]:
+    def windows(source: NDArray[np.int32], extent: Extent) -> NDArray[np.int32]:
         """Split the last axis into overlapping [tile, term], with -1 for padding."""
-        at = np.arange(tiles)[:, None] * tile + np.arange(side) - extent.before
         padded = np.concatenate([source, np.full((*source.shape[:-1], 1), -1, np.int32)], -1)
-        return padded[..., np.where((at >= 0) & (at < extent.size), at, -1)]
+        return padded[..., _windows(extent, tile)]
 
     # Each pass numbers its source's pixels, then arranges them as [the axes of its result, term].
-    source = windows(_numbered(images, rows.size, columns.size).swapaxes(1, 2), rows, down)
+    source = windows(_numbered(images, rows.size, columns.size).swapaxes(1, 2), rows)
     inputs_down = _sparse(source.swapaxes(1, 2)[..., None, :], to_tiles)
-    source = windows(_numbered(images, down, columns.size, side).swapaxes(2, 3), columns, across)
+    source = windows(_numbered(images, down, columns.size, side).swapaxes(2, 3), columns)
     inputs_across = _sparse(source.swapaxes(2, 3)[..., None, :], to_tiles)
 
     which, within = np.divmod(np.arange(columns.out), tile)

@@ -1,23 +1,30 @@
 """Winograd's minimal filtering for 3x3 kernels: an m x m tile costs (m + 2)**2 products, not 9 * m**2.
 
-The products of all tiles are one grouped 1x1 convolution, which reads packed filters at nearly the CPU's full rate.
+Between the transforms, the products of all tiles are one call. That is a stack of matrix products where torch's BLAS is
+tuned for the CPU, and elsewhere a grouped 1x1 convolution with packed filters.
 """
 
 import math
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import ClassVar, NamedTuple, TypeAlias
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from opkernels import _private
-from opkernels._arrays import HALVES, cast, without_autocast
+from opkernels._arrays import HALVES, cast
+from opkernels._blas import stacked_products
 from opkernels._layouts import to_nchw, to_nhwc
 from opkernels._memory import fresh
 from opkernels.conv.algorithms.base import Algorithm
-from opkernels.conv.algorithms.staged import Band, each_band, fit_band
-from opkernels.conv.algorithms.tiles import Extent, Points, Transforms, toom_cook, transforms
+from opkernels.conv.algorithms.staged import Band, buffer, each_band, fit_band, view
+from opkernels.conv.algorithms.tiles import Extent, Points, toom_cook, transforms, vertical_transforms
 from opkernels.conv.spec import Problem, Weights
+
+_Convolve: TypeAlias = Callable[[Tensor], Tensor]
+"""From one band's inputs to its outputs, both as [pixels, channels]."""
 
 _BAND_VALUES = 2**20
 """The transformed inputs and outputs of a band this size stay in cache."""
@@ -34,10 +41,19 @@ class _Step(NamedTuple):
 
     source: tuple[slice, ...]
     target: tuple[slice, ...]
-    transforms: Transforms
+    extents: tuple[int, Extent, Extent]
+    """Its images, rows and columns."""
+    tiles: int
     filters: Tensor
     shape: tuple[int, int, int, int]
     """Of the result, as NHWC."""
+
+
+def _uses_blas(problem: Problem) -> bool:
+    """Few pixels leave the time to reading the filters, which goes faster when they are packed."""
+    spec = problem.spec
+    few_pixels = 4 * problem.pixels < min(spec.in_channels, spec.out_channels)
+    return (problem.cpu.has_tuned_blas and not few_pixels) or not _private.has_onednn(torch.float32)
 
 
 class Winograd(Algorithm):
@@ -68,22 +84,27 @@ class Winograd(Algorithm):
         return fit_band(problem, tiles * cls.tile**2, (cls.tile, cls.tile))
 
     @classmethod
-    def workspace(cls, problem: Problem) -> int:
-        # A pass holds its source and its result, and neither is larger than the wider side's transformed tiles.
+    def _buffer_values(cls, problem: Problem) -> int:
+        """The transformed tiles of a band's wider side, which no pass exceeds."""
         channels = max(problem.spec.in_channels, problem.spec.out_channels)
-        return 2 * 4 * cls.band(problem).pixels // cls.tile**2 * (cls.tile + 2) ** 2 * channels
+        return cls.band(problem).pixels // cls.tile**2 * (cls.tile + 2) ** 2 * channels
+
+    @classmethod
+    def workspace(cls, problem: Problem) -> int:
+        # A sparse pass allocates its result. Beside it are its source, or the two buffers of the dense passes.
+        values = (3 if _uses_blas(problem) else 2) * cls._buffer_values(problem)
+        return 4 * (
+            values + cls._buffer_values(problem) * cls.tile // (cls.tile + 2)
+        )  # And the band's pixels.
 
     def __init__(self, problem: Problem, weights: Weights) -> None:
         super().__init__(problem, weights)
-        self._products = (self.tile + 2) ** 2
+        self._products, self._blas = (self.tile + 2) ** 2, _uses_blas(problem)
         self._steps = [self._step(weights, *each) for each in each_band(problem, self.band(problem))]
-        self._convolve = _private.packed_conv if _private.has_onednn(torch.float32) else _public_conv
-        # The first point is 1, whose product reaches every pixel of a tile with a weight of one.
-        others = 0, (self._products - 1) * problem.spec.out_channels
-        self._bias = None if weights.bias is None else F.pad(weights.bias.float(), others)
+        self._bias = None if weights.bias is None else weights.bias.float()
 
     def held_bytes(self) -> int:
-        return 0  # Each pass allocates its own result.
+        return self._blas * 2 * 4 * self._buffer_values(self.problem)
 
     def _step(self, weights: Weights, images: slice, out: slice) -> _Step:
         spec, rows, columns = self.problem.spec, self.problem.rows, self.problem.columns
@@ -95,63 +116,106 @@ class Winograd(Algorithm):
             Extent(stop - start, start - first, height),
             Extent(columns.size, columns.before, columns.out),
         )
+        tiles = count * math.ceil(height / self.tile) * math.ceil(columns.out / self.tile)
         channels = () if spec.channels_last else (slice(None),)
         return _Step(
             (images, *channels, slice(start, stop)),
             (images, *channels, out),
-            transforms(self.points, count, *extents),
-            self._filters(
-                weights, count * math.ceil(height / self.tile) * math.ceil(columns.out / self.tile)
-            ),
+            (count, *extents),
+            tiles,
+            self._filters(weights, tiles),
             (count, height, columns.out, spec.out_channels),
         )
 
     def _filters(self, weights: Weights, tiles: int) -> Tensor:
-        """The transformed filters, as [product * out, in, 1, 1], packed for a band of this many tiles."""
+        """The transformed filters: [product, in, out], or packed for a band of this many tiles."""
         channels = self.problem.spec.in_channels
 
-        def transform() -> Tensor:
-            taps = weights.oriented(self.problem).permute(2, 3, 0, 1).reshape(9, -1).float()
-            with without_autocast(taps):
-                return (torch.from_numpy(toom_cook(self.points)[1]).float() @ taps).view(-1, channels, 1, 1)
+        def transform(*order: int) -> Tensor:
+            taps = weights.oriented(self.problem).permute(2, 3, *order).float()
+            matrix = torch.from_numpy(toom_cook(self.points)[1]).float()
+            result = fresh((self._products, *taps.shape[2:]), torch.float32, huge_from=2**21)
+            flat = result.view(1, self._products, -1)
+            stacked_products(flat, matrix[None], taps.reshape(1, 9, -1), self.problem.cpu)
+            return result
 
         def pack() -> Tensor:
-            shape = 1, self._products * channels, tiles, 1
-            packed = _private.pack_filters(transform(), _ZERO, _ONE, _ONE, self._products, shape)
+            shape, filters = (
+                (1, self._products * channels, tiles, 1),
+                transform(0, 1).view(-1, channels, 1, 1),
+            )
+            packed = _private.pack_filters(filters, _ZERO, _ONE, _ONE, self._products, shape)
             # oneDNN picks the blocks by the number of tiles, and would reorder other blocks on every call.
             # Most numbers pick the same, and then share one copy.
             return weights.derive((self.name, _private.packing(packed)), lambda: packed)
 
-        if _private.has_onednn(torch.float32):
-            return weights.derive((self.name, tiles, self.problem.cpu), pack)
-        return weights.derive(self.name, transform)
+        if self._blas:
+            return weights.derive(self.name, lambda: transform(1, 0))
+        return weights.derive((self.name, tiles, self.problem.cpu), pack)
 
-    def _solve_band(self, x: Tensor, step: _Step) -> Tensor:
-        spec, passes = self.problem.spec, step.transforms
-        # Every pass rebinds x, which frees its source for the next pass to reuse while it is still in cache.
-        x = cast(x, torch.float32)
+    def _by_blas(self, step: _Step, first: Tensor, second: Tensor) -> _Convolve:
+        """The views are made here, since each would cost a call microseconds."""
+        side, tiles, (products, inputs, outputs) = self.tile + 2, step.tiles, step.filters.shape
+        to_tiles, _, to_pixels = (
+            torch.from_numpy(each).float().contiguous().expand(side, -1, -1)
+            for each in toom_cook(self.points)
+        )
+        gather, scatter = vertical_transforms(self.points, *step.extents)
+        spectra, sums = view(first, products, tiles, inputs), view(second, products, tiles, outputs)
+        halfway = view(first, side, self.tile, tiles * outputs)
+        spectra_rows, sums_rows = spectra.view(side, side, -1), sums.view(side, side, -1)
+        # The first point is 1, whose product reaches every pixel of a tile with a weight of one.
+        biased, table, bias, cpu = sums[0], halfway.view(-1, outputs), self._bias, self.problem.cpu
+
+        def convolve(x: Tensor) -> Tensor:
+            stacked_products(spectra_rows, to_tiles, gather.times(x).view(side, side, -1), cpu)
+            stacked_products(sums, spectra, step.filters, cpu)
+            if bias is not None:
+                biased.add_(bias)
+            stacked_products(halfway, to_pixels, sums_rows, cpu)
+            return scatter.times(table)
+
+        return convolve
+
+    def _by_onednn(self, step: _Step) -> _Convolve:
+        spec, passes, products = self.problem.spec, transforms(self.points, *step.extents), self._products
+        bias = None if self._bias is None else F.pad(self._bias, (0, (products - 1) * spec.out_channels))
+        tiles, width = step.tiles, products * spec.in_channels
+
+        def convolve(x: Tensor) -> Tensor:
+            # Every pass rebinds x, which frees its source for the next pass to reuse while it is still in cache.
+            x = passes.inputs_down.times(x)
+            x = passes.inputs_across.times(x).as_strided(
+                (1, width, tiles, 1), (tiles * width, 1, width, width)
+            )
+            x = _private.packed_conv(x, step.filters, bias, _ZERO, _ONE, _ONE, products)
+            x = passes.outputs_across.times(x.permute(0, 2, 3, 1).reshape(-1, spec.out_channels))
+            return passes.outputs_down.times(x)
+
+        return convolve
+
+    def scratch(self) -> list[_Convolve]:
+        bind: Callable[[_Step], _Convolve] = self._by_onednn
+        if self._blas:
+            values = self._buffer_values(self.problem)
+            bind = partial(self._by_blas, first=buffer(values), second=buffer(values))
+        alike = {step.extents: step for step in self._steps}
+        calls = {extents: bind(step) for extents, step in alike.items()}
+        return [calls[step.extents] for step in self._steps]
+
+    def _solve_band(self, x: Tensor, step: _Step, convolve: _Convolve) -> Tensor:
+        spec, x = self.problem.spec, cast(x, torch.float32)
         x = x.contiguous() if spec.channels_last else to_nhwc(x)
-        x = passes.inputs_down.times(x.view(-1, spec.in_channels))
-        x = passes.inputs_across.times(x)
-        tiles, width = x.shape[0] // self._products, self._products * spec.in_channels
-        x = x.as_strided((1, width, tiles, 1), (tiles * width, 1, width, width))
-        x = self._convolve(x, step.filters, self._bias, _ZERO, _ONE, _ONE, self._products)
-        x = passes.outputs_across.times(x.permute(0, 2, 3, 1).reshape(-1, spec.out_channels))
-        x = passes.outputs_down.times(x).view(step.shape)
+        x = convolve(x.view(-1, spec.in_channels)).view(*step.shape)
         return x if spec.channels_last else to_nchw(x)
 
-    def run(self, x: Tensor, scratch: None) -> Tensor:
-        if len(self._steps) == 1:
-            return cast(self._solve_band(x, self._steps[0]), x.dtype)
+    def run(self, x: Tensor, scratch: list[_Convolve]) -> Tensor:
+        if len(scratch) == 1:
+            return cast(self._solve_band(x, self._steps[0], scratch[0]), x.dtype)
         y = fresh(self.problem.output_shape, x.dtype)
-        for step in self._steps:
-            y[step.target] = self._solve_band(x[step.source], step)
+        for step, convolve in zip(self._steps, scratch, strict=True):
+            y[step.target] = self._solve_band(x[step.source], step, convolve)
         return y
-
-
-def _public_conv(x: Tensor, filters: Tensor, bias: Tensor | None, *window: object) -> Tensor:
-    with without_autocast(x):
-        return torch.conv2d(x, filters, bias, groups=x.shape[1] // filters.shape[1])
 
 
 class Winograd2(Winograd):
