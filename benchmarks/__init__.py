@@ -1,4 +1,4 @@
-"""The asv suite for opkernels. docs/benchmarks.md describes it."""
+"""The asv suite for opkernels. docs/suite.md describes it."""
 
 import os
 

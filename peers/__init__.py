@@ -1,4 +1,4 @@
-"""opkernels beside what a user would call instead. docs/speed.md has the method and the figures."""
+"""opkernels beside what a user would call instead. docs/accuracy.md has the method and the figures."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""The results as text: a row for each workload, the table of docs/speed.md, and the targets that were missed."""
+"""The results as text: a row for each workload, the table of docs/accuracy.md, and the targets that were missed."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import geometric_mean

@@ -309,7 +309,7 @@ def test_a_quick_value_outside_the_full_tier_is_refused():
 
 
 def test_the_example_in_the_docs_runs():
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/benchmarks.md").read_text(), re.DOTALL)
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/suite.md").read_text(), re.DOTALL)
     module = {"__name__": "benchmarks.example", "__package__": "benchmarks"}
     with fresh_suite("quick"):
         exec(example, module)

@@ -120,7 +120,7 @@ def per_channel(name: str, value: object, channels: int, dtype: torch.dtype, dev
 
 def like(original: A, result: Tensor) -> A:
     """Return `result` as the kind of array that the caller passed."""
-    return result.numpy() if isinstance(original, _NUMPY) else result  # type: ignore[return-value]
+    return result.numpy() if isinstance(original, _NUMPY) else result
 
 
 def without_autocast(x: Tensor) -> AbstractContextManager[object]:
