@@ -124,7 +124,8 @@ def _entry(cause: Cause, report: Report) -> str:
         facts.append(f"{which}: {code(worst.name)}: {values}, {_change(worst)}")
     if worst.reason:
         facts.append(f"Why: {prose(worst.reason)}")
-    if (cause.verdict is Verdict.SLOWER or worst.probably_slower) and (reached := words.changed_code(worst)):
+    slowdown = cause.verdict is Verdict.SLOWER or worst.probably_slower
+    if slowdown and (reached := words.changed_code(*cause.cases)):
         start, _, functions = reached.partition(": ")
         facts.append(f"{start}: {code(functions)}" if functions else start)
     if worst.accepted is not None:

@@ -84,7 +84,7 @@ def _body(report: Report, cause: Cause, most: int | None, flag: str) -> Iterator
         yield f"and {len(cause.cases) - len(shown):,} more: {flag} lists them"
     yield from (f"| {line}" for line in worst.detail.splitlines()[-_DETAIL_LINES:])
     slowdown = cause.verdict is Verdict.SLOWER or worst.probably_slower
-    if slowdown and (reached := words.changed_code(worst)):
+    if slowdown and (reached := words.changed_code(*cause.cases)):
         yield reached
     yield from (f"Where the time went: {words.hotspot(spot)}" for spot in worst.hotspots)
     if worst.accepted is not None:

@@ -116,6 +116,8 @@ def finding(cause: Cause, width: int = 100) -> str:
     line = start + cause.scope.title + where
     if len(line) > width and others:
         line = f"{start}{worst.benchmark} and {others} more{where}"
+    if len(line) > width:
+        line = line.removesuffix(where)
     return line if len(line) <= width else line[: width - 3] + "..."
 
 
@@ -133,18 +135,19 @@ def first_call(outcome: Outcome) -> str:
     return f"The first call is {'slower' if first.head > first.base else 'faster'}: {times}"
 
 
-def changed_code(outcome: Outcome, most: int = 5) -> str:
-    """Which of the changed functions a case runs. Empty where that is not known."""
-    found = outcome.changed_functions
-    if found is None:
+def changed_code(*outcomes: Outcome, most: int = 5) -> str:
+    """Which of the changed functions these cases run. Empty where that is not known."""
+    found = list(dict.fromkeys(name for outcome in outcomes for name in outcome.changed_functions or ()))
+    one = len(outcomes) == 1
+    if found:
+        more = f" and {len(found) - most} more" if len(found) > most else ""
+        return f"Changed code that {'it runs' if one else 'they run'}: {', '.join(found[:most])}{more}"
+    if any(outcome.changed_functions is None for outcome in outcomes):
         return ""
-    if not found:
-        return (
-            "This case runs no changed function, so look for the cause in data, constants, dependencies "
-            "and the build."
-        )
-    more = f" and {len(found) - most} more" if len(found) > most else ""
-    return f"Changed code that it runs: {', '.join(found[:most])}{more}"
+    return (
+        f"{'This case runs' if one else 'These cases run'} no changed function, so look for the cause in "
+        "data, constants, dependencies and the build."
+    )
 
 
 def sides(base: Revision | None, head: Revision | None) -> str:
