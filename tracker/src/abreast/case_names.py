@@ -77,7 +77,8 @@ def select(cases: Sequence[C], patterns: Sequence[str], pretty_names: Mapping[st
     """The cases that any pattern picks, or all of them without one.
 
     A pattern is a case's exact name, or else a regex searched in that name and in asv's form of it.
-    It also picks all the cases of a benchmark whose `pretty_name` it equals or matches.
+    It also picks a case whose name it is without the module or the class, and all the cases of a benchmark
+    whose `pretty_name` it equals or matches.
     """
     if not patterns:
         return list(cases)
@@ -85,9 +86,11 @@ def select(cases: Sequence[C], patterns: Sequence[str], pretty_names: Mapping[st
     titles = set(pretty_names.values()).intersection(patterns)
     literal = exact | {title for title in titles if not is_regex(title)}
     regexes = [_compile(pattern) for pattern in patterns if pattern not in literal]
+    # As a regex, `time_sum(n=1)` would have a group in place of its parentheses.
+    endings = tuple(f".{regex.pattern}" for regex in regexes if regex.pattern.endswith(")"))
 
     def matches(*texts: str) -> bool:
-        return any(regex.search(text) for regex in regexes for text in texts)
+        return any(text.endswith(endings) or any(regex.search(text) for regex in regexes) for text in texts)
 
     whole = {name for name, title in pretty_names.items() if title and (title in titles or matches(title))}
     return [

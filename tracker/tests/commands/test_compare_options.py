@@ -183,6 +183,13 @@ def test_every_printed_name_selects_its_own_case_alone():
     assert all(case_names.select(cases, [case.name]) == [case] for case in cases)
 
 
+@pytest.mark.parametrize("pattern", ["time_it(n=1)", "Sums.time_it(n=1)", "time_it(1)"])
+def test_a_name_without_its_module_selects_the_case(pattern):
+    names = "b.Sums.time_it", "b.Sums.no_time_it"
+    cases = [Case(benchmark=name, params={"n": n}) for name in names for n in ("1", "10")]
+    assert case_names.select(cases, [pattern]) == cases[:1]
+
+
 def test_benchmarks_hit_at_the_same_parameter_values_are_one_cause():
     cases = [
         Comparison(
