@@ -168,3 +168,9 @@ def test_a_mode_that_only_watches_is_not_a_tracer():
     with FlopCounterMode(display=False) as counter:
         ok.Conv2d(W, algorithm="direct")(X)
     assert counter.get_total_flops() == 2 * W.numel() * 2 * 8 * 8
+
+
+def test_vmap_takes_a_batch_along_any_axis():
+    x, filters = normal(2, 3, 4, 6, 6), normal(4, 4, 3, 3)
+    for call in lambda each: ok.conv2d(each, filters), lambda each: ok.max_pool2d(each, 2):
+        torch.testing.assert_close(torch.vmap(call, 1)(x), torch.stack([call(each) for each in x.unbind(1)]))

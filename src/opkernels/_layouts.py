@@ -11,9 +11,12 @@ _LEAST_VALUES = 4096
 
 def stored_channels_last(x: object) -> bool:
     """Whether x is an [n, c, h, w] tensor whose strides say channels-last, and only that."""
-    return (
-        isinstance(x, Tensor) and not x.is_contiguous() and x.is_contiguous(memory_format=torch.channels_last)
-    )
+    if not isinstance(x, Tensor) or x.is_contiguous():
+        return False
+    try:
+        return x.is_contiguous(memory_format=torch.channels_last)
+    except RuntimeError:  # torch.vmap does not answer for this format.
+        return False
 
 
 def _transposed(x: Tensor, rows: int, columns: int) -> Tensor:
