@@ -3,6 +3,7 @@
 import copy
 import pickle
 import random
+import weakref
 from collections import OrderedDict
 
 import pytest
@@ -324,14 +325,45 @@ def test_arguments_that_the_graph_was_not_made_for_reach_the_models_own_forward(
         lambda m: setattr(m, "act", nn.Tanh().eval()),
         lambda m: setattr(m.a, "stride", (2, 2)),
         lambda m: setattr(m.norm, "eps", 0.5),
+        lambda m: setattr(m.act, "negative_slope", 0.5),
+        lambda m: setattr(m.a, "padding_mode", "reflect"),
+        lambda m: m.norm._buffers.update(running_mean=None, running_var=None),
     ],
 )
 def test_later_changes_to_the_layers_take_effect(change):
-    model = ready(Net(Net.block))
+    model = ready(Net(Net.block, act=nn.LeakyReLU()))
     fast = ok.optimize(model)
     fast(X)
     change(model), change(fast)
     assert_same(fast, model, X.to(model.a.weight.dtype))
+
+
+def test_new_weights_are_not_mistaken_for_freed_ones_at_the_same_address():
+    fast = ok.optimize(nn.Conv2d(8, 8, 1, bias=False).eval())
+    # Like an allocator, hand out the first block that no tensor uses.
+    blocks, users = torch.zeros(3, 8, 8, 1, 1).numpy(), weakref.WeakValueDictionary()
+    for value in range(1, 6):
+        free = min({0, 1, 2} - set(users))
+        users[free] = block = blocks[free]
+        block[...] = value
+        fast.weight = nn.Parameter(torch.from_numpy(block), requires_grad=False)
+        if value % 2:
+            assert fast(torch.ones(1, 8, 1, 1)).unique() == 8 * value
+
+
+@torch.inference_mode()
+def test_weights_converted_in_inference_mode_can_be_loaded_again():
+    model = ready(Net(Net.block))
+    fast = copy.deepcopy(ok.optimize(model)).double()
+    fast(X.double())
+    doubled = {name: each * 2 for name, each in model.state_dict().items()}
+    model.double().load_state_dict(doubled), fast.load_state_dict(doubled)
+    assert_same(fast, model, X.double())
+
+
+def test_an_option_of_one_number_in_a_tuple_is_for_both_axes():
+    model = ready(Net(Net.block, a=nn.Conv2d(8, 8, 3, stride=(2,), padding=(1,), dilation=(1,))))
+    assert_same(ok.optimize(model), model)
 
 
 @pytest.mark.parametrize(
@@ -340,6 +372,7 @@ def test_later_changes_to_the_layers_take_effect(change):
         lambda m: m[0].register_forward_hook(lambda module, inputs, y: -y),
         lambda m: m[0].register_forward_pre_hook(lambda module, inputs: -inputs[0]),
         lambda m: m[1].train(),
+        lambda m: setattr(m[0], "forward", torch.neg),
         lambda m: m[0].append(nn.Tanh()),
         lambda m: m.append(nn.Tanh()),
         lambda m: m.pop(1),

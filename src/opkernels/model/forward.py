@@ -43,10 +43,20 @@ def _is_plain(x: object) -> bool:
     return not (x.requires_grad and torch.is_grad_enabled())
 
 
+def _is_installed(module: nn.Module) -> bool:
+    return getattr(vars(module).get("forward"), "func", None) is _forward
+
+
+def _additions(module: nn.Module) -> tuple[object, ...]:
+    """What the user has added to the forward of `module`'s class."""
+    has_own_forward = "forward" in vars(module) and not _is_installed(module)
+    return has_own_forward, *module._forward_hooks, *module._forward_pre_hooks
+
+
 def _structure(module: nn.Module) -> list[object]:
     """What a graph has frozen of `module`'s children. It still calls torch's own layers, so those may change."""
     return [
-        (name, child, child.training, *child._forward_hooks, *child._forward_pre_hooks, _structure(child))
+        (name, child, child.training, _additions(child), _structure(child))
         if child is not None and (child._modules or not type(child).__module__.startswith("torch.nn."))
         else name
         for name, child in module._modules.items()
@@ -81,5 +91,5 @@ def install(module: nn.Module, program: Callable[..., Any]) -> None:
 
 
 def uninstall(module: nn.Module) -> None:
-    if getattr(vars(module).get("forward"), "func", None) is _forward:
+    if _is_installed(module):
         del module.forward

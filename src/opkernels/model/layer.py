@@ -1,7 +1,7 @@
 """One of a model's convolutions, with the batch norm and the activation that follow it."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
@@ -66,6 +66,11 @@ def _folded(conv: Conv, norm: nn.BatchNorm2d) -> tuple[Tensor, Tensor]:
     return filters.to(conv.weight.dtype), bias.to(accumulator(conv.weight.dtype))
 
 
+def _both(option: Any) -> Any:
+    """torch takes a sequence of one number for both axes."""
+    return option[0] if isinstance(option, tuple | list) and len(option) == 1 else option
+
+
 class Layer:
     """Stands for a chain of modules that starts with a convolution. It is prepared again if their weights change."""
 
@@ -75,32 +80,42 @@ class Layer:
         """`activation` works in place. In a graph, the result is channels-last whatever the input is."""
         self.__name__ = "layer"  # torch.fx names a graph's functions.
         self._modules, self._activation, self._in_graph = modules, activation, in_graph
-        self._prepared: tuple[object, Activation] | None = None
+        self._prepared: tuple[object, Activation, list[Tensor]] | None = None
+        for each in modules:
+            each.register_load_state_dict_post_hook(self._forget)  # type: ignore[no-untyped-call]
+
+    def _forget(self, *_: object) -> None:
+        """Weights that `to` made in inference mode have no version to show that they were loaded again."""
+        self._prepared = None
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_prepared": None}
 
-    def _weights_version(self) -> object:
+    def _weights(self) -> list[Tensor]:
         owned = [t for m in self._modules for group in (m._parameters, m._buffers) for t in group.values()]
+        return [t for t in owned if t is not None]
+
+    def _weights_version(self) -> object:
         options = [vars(m).get(name) for m in self._modules[:2] for name in _OPTIONS]
         return options, [
             (t.data_ptr(), t.is_inference() or t._version, t.requires_grad and torch.is_grad_enabled())
-            for t in owned
-            if t is not None
+            for t in self._weights()
         ]
 
     def _prepare(self) -> Activation:
         conv, *others = self._modules
         assert isinstance(conv, Conv)
         norm = others[0] if others and isinstance(others[0], nn.BatchNorm2d) else None
-        filters, bias = (conv.weight, conv.bias) if norm is None else _folded(conv, norm)
+        folded = _folded(conv, norm) if norm is not None and can_fold(norm, conv) else None
+        bias: Tensor | None
         # A large gain can take filters out of float16's range although the result is within it.
-        late_norm = None if norm is None or filters.isfinite().all() else norm
-        if late_norm:
-            filters, bias = conv.weight, conv.bias
-        window = bias, conv.stride, conv.padding, conv.dilation, conv.groups
+        if folded and folded[0].isfinite().all():
+            (filters, bias), late_norm = folded, None
+        else:
+            filters, bias, late_norm = conv.weight, conv.bias, norm
+        window = bias, _both(conv.stride), _both(conv.padding), _both(conv.dilation), conv.groups
         operator = (
-            ConvTranspose2d(filters, *window, output_padding=conv.output_padding)
+            ConvTranspose2d(filters, *window, output_padding=_both(conv.output_padding))
             if conv.transposed
             else Conv2d(filters, *window)
         )
@@ -112,6 +127,7 @@ class Layer:
         weight = modules[0]._parameters.get("weight")
         return (
             weight is not None
+            and modules[0].padding_mode == "zeros"
             and (x.ndim, x.dtype, x.is_cpu, weight.is_cpu) == (4, weight.dtype, True, True)
             and not (self._in_graph and any(each.training or is_customised(each) for each in modules))
         )
@@ -122,7 +138,8 @@ class Layer:
             return self._by_torch(x, modules)
         version, prepared = self._weights_version(), self._prepared
         if prepared is None or prepared[0] != version:
-            prepared = self._prepared = version, self._prepare()
+            # Holding the weights' memory keeps later weights from getting the same addresses.
+            prepared = self._prepared = version, self._prepare(), [t.detach() for t in self._weights()]
         conv = modules[0]
         assert isinstance(conv, Conv)
         if not stored_channels_last(x) and (self._in_graph or returns_channels_last(x, conv)):

@@ -1,9 +1,8 @@
 """Rewrites a captured graph: convolutions become our layers, and activations stay channels-last between them."""
 
-import copy
 import operator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -67,6 +66,16 @@ def _only_user(node: fx.Node) -> fx.Node | None:
     return user if user and user.args == (node,) and user.all_input_nodes == [node] else None
 
 
+class _InPlace(NamedTuple):
+    """An activation module as its forward sees it: with its current options, but in place."""
+
+    module: nn.Module
+    inplace: bool = True
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.module, name)
+
+
 def _in_place(node: fx.Node, root: nn.Module) -> Activation | None:
     """If `node` is an activation, a call that applies it in place."""
     kind = _kind(node, root)
@@ -74,9 +83,8 @@ def _in_place(node: fx.Node, root: nn.Module) -> Activation | None:
         return _IN_PLACE_FORMS.get(kind)
     if callable(node.target):
         return partial(node.target, **{**node.kwargs, "inplace": True})
-    module: Any = copy.copy(root.get_submodule(node.target))
-    module.inplace = True
-    return partial(type(module).forward, module)
+    module = root.get_submodule(node.target)
+    return partial(type(module).forward, _InPlace(module))
 
 
 def _label(node: fx.Node) -> str:
