@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from sandbox import QUICK_BUILD, Sandbox
 
-from abreast.errors import AbreastError
+from abreast.errors import AbreastError, BuildError
 from abreast.measure.venvs import Interpreter
 from abreast.progress import Progress
 from abreast.project.project import Project
@@ -84,6 +84,20 @@ def test_each_side_gets_an_environment_made_from_its_own_files(tmp_path, monkeyp
     assert environment_of(box).python == made
     box.write(files(3, 20))
     assert "fastlib=3" in (environment_of(box).python.parents[1] / "include/made-from").read_text()
+
+
+def test_a_commit_whose_own_environment_cannot_be_made_does_not_build(tmp_path):
+    """`bisect` and `record` go on past a BuildError, and stop at any other."""
+    box = Sandbox(tmp_path / "project")
+    box.commit({"pyproject.toml": "[["})
+    project = Project.load(box.root / "asv.conf.json")
+    broken = project.repository.revision("HEAD")
+    with pytest.raises(AbreastError, match=r"^pyproject\.toml is not valid TOML"):
+        environment_of(box)
+
+    box.commit({"pyproject.toml": "[build-system]\nrequires = ['setuptools']\n"})
+    with pytest.raises(BuildError, match=rf"^{broken.short} does not build: pyproject\.toml"):
+        AsvSuite(project, None, Progress()).recipe(broken, project.repository.revision("HEAD"))
 
 
 def test_pythons_that_cannot_be_used_are_passed_over_and_named(tmp_path, monkeypatch):

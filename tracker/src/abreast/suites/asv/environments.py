@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import sys
+import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
@@ -228,5 +229,7 @@ def _asv(project: Project) -> Iterator[None]:
     except (util.UserError, util.ProcessError, environment.EnvironmentUnavailable) as error:
         end = "\n".join(output.getvalue().strip().splitlines()[-15:])
         raise AbreastError(f"asv could not make the environment: {error}\n{end}".strip()) from None
+    except tomllib.TOMLDecodeError as error:  # asv reads the build's requirements from it.
+        raise AbreastError(f"pyproject.toml is not valid TOML: {error}.") from None
     except (TypeError, ValueError, AttributeError, ImportError) as error:
         raise AbreastError(f"asv cannot use {project.file}: {error}") from None

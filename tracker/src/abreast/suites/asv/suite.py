@@ -8,7 +8,7 @@ from typing import Any
 from asv import util
 from asv.machine import Machine
 
-from abreast.errors import AbreastError
+from abreast.errors import AbreastError, BuildError
 from abreast.model import Revision
 from abreast.progress import Progress
 from abreast.project.config import parse_config
@@ -61,7 +61,13 @@ class AsvSuite:
         key = json.dumps([files.digest, *(raw.get(key) for key in _ENVIRONMENT_KEYS)])
         if key not in self._environments:
             self._progress.step("Preparing the environment")
-            made = environments.prepare(self._project, raw, self._python, self._specs, files)
+            try:
+                made = environments.prepare(self._project, raw, self._python, self._specs, files)
+            except AbreastError as error:
+                if files.revision is None and raw == self._project.raw:
+                    raise
+                # The environment is this revision's own, so a search or a recording can go on without it.
+                raise BuildError(f"{revision.short} does not build: {error}") from None
             for note in made.notes:
                 if not any(note in earlier.notes for earlier in self._environments.values()):
                     self._progress.say(note)
