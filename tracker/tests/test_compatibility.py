@@ -16,7 +16,10 @@ from abreast.project import accepted
 
 STORED = Path(__file__).parent / "stored"
 FORMAT_1 = STORED / "format-1"
-RELEASE = STORED / "release-0.1.0"
+FIRST_RELEASE = STORED / "release-0.1.0"
+each_release = pytest.mark.parametrize(
+    "release", sorted(STORED.glob("release-*")), ids=lambda path: path.name
+)
 RUNS = [file for file in sorted(STORED.rglob("*.run")) if file.name != "torn.run"]
 
 
@@ -29,8 +32,8 @@ def holds(whole, part):
     return whole == (pytest.approx(part, rel=1e-9, abs=0) if isinstance(part, float) else part)
 
 
-def sample(command):
-    return json.loads((RELEASE / f"{command}.json").read_text())
+def sample(command, release=FIRST_RELEASE):
+    return json.loads((release / f"{command}.json").read_text())
 
 
 def abreast(*words):
@@ -64,16 +67,19 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
         store.load(Report, tmp_path / "next.json")
 
 
+@each_release
 @pytest.mark.parametrize("command", OUTPUTS)
-def test_released_json_keeps_its_fields_and_values(command):
-    assert holds(OUTPUTS[command].model_validate(sample(command)).model_dump(mode="json"), sample(command))
+def test_released_json_keeps_its_fields_and_values(command, release):
+    stored = sample(command, release)
+    assert holds(OUTPUTS[command].model_validate(stored).model_dump(mode="json"), stored)
 
 
-def test_released_results_give_the_released_history_json(monkeypatch, tmp_path):
+@each_release
+def test_released_results_give_the_released_history_json(release, monkeypatch, tmp_path):
     """The results hold a regression, a broken commit, a failed case, a torn file, and the copies for asv."""
     monkeypatch.chdir(tmp_path)
-    assert abreast("history", "--results", RELEASE / "results", "--json", "now.json") == 0
-    now, released = json.loads(Path("now.json").read_text()), sample("history")
+    assert abreast("history", "--results", release / "results", "--json", "now.json") == 0
+    now, released = json.loads(Path("now.json").read_text()), sample("history", release)
     for each in (now, released):  # Sentences for people may be reworded.
         [line] = each["lines"]
         assert line["markers"][0].pop("text")
