@@ -35,6 +35,7 @@ def explain(channels, size, dtype=torch.float32, kernel=3, outputs=None, **optio
         (AVX2, (128, 52), "winograd6"),
         (AVX2, (128, 14), "winograd"),
         (AVX2._replace(threads=8), (128, 14), "packed"),
+        (ZEN5, (128, 14), "winograd"),
         (AVX2, (512, 5), "packed"),
         (AVX2, (32, 104), "winograd6"),
         (SKYLAKE, (32, 104), "direct"),

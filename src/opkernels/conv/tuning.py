@@ -70,12 +70,18 @@ _AVX512 = _AVX2._replace(
     weight_read_cost=8,
     weight_transform_cost=200,
 )
+_AVX512_BF16 = _AVX512._replace(
+    few_products=1_000_000,
+    winograd_call_cost=1_000_000,
+    winograd_value_cost=33,
+    winograd_product_cost=800,
+)
 
 TUNINGS = {
     "avx2": _AVX2,  # Fitted on an AMD EPYC (Zen). Also taken by CPUs with neither AVX2 nor AVX-512.
     "avx512": _AVX512,  # Untimed.
     "avx512_vnni": _AVX512,  # Untimed.
-    "avx512_bf16": _AVX512,  # Untimed.
+    "avx512_bf16": _AVX512_BF16,  # Fitted on an AMD EPYC (Zen 4).
 }
 
 
